@@ -1,0 +1,1 @@
+"""Before the answer: the classifier, the guidance and the rules of a conversation."""

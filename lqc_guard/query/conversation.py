@@ -1,0 +1,26 @@
+"""Whether a message replies to a clarifying question. It is worked out from the messages alone, with no state."""
+
+from collections.abc import Sequence
+
+from lqc_guard.query.classifier import QueryClassifier
+from lqc_guard.query.guidance import ASKING_KINDS
+from lqc_guard.query.reading import Turn
+
+_LOOK_BACK = 4
+
+
+def open_exchange(classifier: QueryClassifier, history: Sequence[Turn], sensitivity: float) -> list[str]:
+    """The user's last question that drew a clarifying one, then their replies; empty if they have since moved on."""
+    answered = [
+        at for at, turn in enumerate(history[:-1]) if turn.role == "user" and history[at + 1].role == "assistant"
+    ]
+    exchange: list[str] = []
+    walked: list[str] = []
+    for at in reversed(answered[-_LOOK_BACK:]):
+        assessment = classifier.assess(history[at].text, history[:at], sensitivity, earlier=True)
+        walked.insert(0, history[at].text)
+        if assessment.kind in ASKING_KINDS:
+            exchange = walked.copy()
+        if not assessment.like_a_reply:
+            break
+    return exchange

@@ -1,0 +1,84 @@
+"""The verdicts. All are frozen, and `model_dump(mode="json")` gives plain JSON."""
+
+from typing import Literal, get_args
+
+from pydantic import BaseModel, ConfigDict
+
+Kind = Literal["incomplete", "time_dependent", "ambiguous", "false_premise", "unanswerable"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+Route = Literal["answer", "clarify"]
+Status = Literal["supported", "flagged", "unverified"]
+
+METADATA_KEY = "lqc_guard"
+"""Where a reply's `response_metadata` holds the turn's `Verdict`."""
+
+
+class _Result(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Decision(_Result):
+    """What the guard makes of a query."""
+
+    flagged: bool
+    kind: Kind | None = None
+    """The flaw, when flagged."""
+    score: float = 0.0
+    """The probability of the flaw found or, when none is, of the likeliest one."""
+    scores: dict[Kind, float] = {}
+    guidance: str | None = None
+    """The instruction for the answer LLM, if it needs one."""
+    asks: bool = False
+    """Whether the guidance has the LLM ask the user a question."""
+    question: str = ""
+    """What is to be answered: the query, preceded by the original one if this replies to a clarifying question."""
+    checked: bool = True
+    """False if the classifier did not judge the query; `reason` then says why."""
+    reason: str | None = None
+
+    @property
+    def route(self) -> Route:
+        return "clarify" if self.flagged else "answer"
+
+
+class Passage(_Result):
+    """A piece of evidence and where it came from."""
+
+    text: str
+    source: str | None = None
+    title: str | None = None
+
+
+class Span(_Result):
+    """Part of an answer. Offsets count code points, and `end` is exclusive."""
+
+    start: int
+    end: int
+    text: str
+    score: float
+    """Higher is more suspect."""
+    evidence: Passage | None = None
+    """The passage that it was judged against."""
+
+
+class Verification(_Result):
+    """What the guard makes of an answer."""
+
+    status: Status
+    reason: str | None = None
+    spans: list[Span] = []
+    """Contradicted or unsupported text, ordered and disjoint."""
+    unchecked: list[Span] = []
+    """Claims that there was no evidence for or against. They are not errors."""
+    scores: list[float] = []
+    """One probability of being wrong per character; empty if no verifier read the answer, or it was withheld."""
+    action: Literal["withheld", "revised"] | None = None
+    """What `on_flagged` did to the model's first answer. Offsets always refer to the text as delivered."""
+
+
+class Verdict(_Result):
+    """Both stages' results for one turn of a conversation."""
+
+    route: Route
+    query: Decision
+    verification: Verification | None = None

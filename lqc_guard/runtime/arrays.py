@@ -1,0 +1,36 @@
+"""Array types, and the arithmetic of the trained heads."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float32]
+Tensors = Mapping[str, Floats]
+
+
+def sigmoid(logits: Floats) -> Floats:
+    probabilities: Floats = 0.5 + 0.5 * np.tanh(0.5 * logits)
+    return probabilities
+
+
+def logit(probabilities: Floats) -> Floats:
+    inside = probabilities.clip(1e-6, 1 - 1e-6)
+    logits: Floats = np.log(inside / (1 - inside))
+    return logits
+
+
+class Mlp:
+    """Linear layers with ReLU between them, stored as `NAME.0.weight`, `NAME.0.bias` and so on."""
+
+    def __init__(self, tensors: Tensors, name: str) -> None:
+        self._layers: list[tuple[Floats, Floats]] = []
+        while (layer := f"{name}.{len(self._layers)}") + ".weight" in tensors or not self._layers:
+            self._layers.append((tensors[f"{layer}.weight"], tensors[f"{layer}.bias"]))
+
+    def __call__(self, x: Floats) -> Floats:
+        """Logits for one row or a matrix of rows."""
+        for weight, bias in self._layers[:-1]:
+            x = np.maximum(x @ weight.T + bias, 0)
+        weight, bias = self._layers[-1]
+        return x @ weight.T + bias

@@ -1,0 +1,46 @@
+"""A served backbone: text to tokens, and tokens to hidden states."""
+
+import os
+from collections.abc import Sequence
+
+import numpy as np
+import onnxruntime
+from tokenizers import Tokenizer
+
+from lqc_guard.errors import ModelError
+from lqc_guard.runtime.arrays import Floats, Tensors
+from lqc_guard.runtime.cache import converted
+from lqc_guard.runtime.spec import GRAPH_FILE, TOKENIZER_FILE, WORDS_FILE, BackboneSpec
+
+
+def _providers() -> list[str]:
+    provider = os.environ.get("LQC_GUARD_PROVIDER") or "CPUExecutionProvider"
+    if provider not in (available := onnxruntime.get_available_providers()):
+        raise ModelError(f"LQC_GUARD_PROVIDER is {provider!r}; this ONNX Runtime build has: {', '.join(available)}.")
+    return [provider]
+
+
+class Backbone:
+    """Used alike in training and serving, and safe to share between threads."""
+
+    def __init__(self, spec: BackboneSpec, updates: Tensors) -> None:
+        providers = _providers()
+        self.folder = converted(spec, updates)
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        options.enable_mem_pattern = False  # It would keep a plan for every sequence length.
+        try:
+            self._session = onnxruntime.InferenceSession(self.folder / GRAPH_FILE, options, providers)
+            self._words = np.load(self.folder / WORDS_FILE, mmap_mode="r")
+            self.tokenizer = Tokenizer.from_file(str(self.folder / TOKENIZER_FILE))
+        except Exception as error:  # Neither library has an error class to catch.
+            raise ModelError(f"The cached model in {self.folder} is damaged; delete that folder.") from error
+        self.tokenizer.no_padding()
+        self.tokenizer.no_truncation()
+        self.tokenizer.encode_special_tokens = True  # A user's "</s>" stays text.
+
+    def states(self, ids: Sequence[int]) -> Floats:
+        """One row per token: the chosen layers' states, side by side."""
+        words = self._words[list(ids)].astype(np.float32)[None]
+        states: Floats = self._session.run(None, {"words": words})[0][0]
+        return states

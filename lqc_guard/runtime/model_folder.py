@@ -1,0 +1,110 @@
+"""A trained model on disk: `config.json`, the weights that it names by checksum, and a card."""
+
+import hashlib
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar, Generic, TypeVar
+
+import numpy as np
+import safetensors.numpy
+from pydantic import BaseModel, ConfigDict
+
+from lqc_guard.errors import ModelError
+from lqc_guard.runtime.arrays import Tensors
+from lqc_guard.runtime.spec import BackboneSpec
+
+FORMAT_VERSION = 1
+SHIPPED = Path(__file__).parents[1] / "weights"
+UPDATE_PREFIX = "backbone."
+_CONFIG, _CARD = "config.json", "MODEL_CARD.md"
+
+Folder = str | os.PathLike[str]
+
+
+class ModelConfig(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    model_type: ClassVar[str]
+    backbone: BackboneSpec
+
+
+Config = TypeVar("Config", bound=ModelConfig)
+
+
+def _weights_name(checksum: str) -> str:
+    return f"weights-{checksum[:12]}.safetensors"
+
+
+def _write_whole(path: Path, content: bytes) -> None:
+    partial = path.with_name(f".{path.name}.partial")
+    with partial.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+    partial.replace(path)
+
+
+def check_writable(folder: Folder) -> None:
+    """Refuse a folder whose `config.json` belongs to something else."""
+    config = Path(folder, _CONFIG)
+    if config.is_file() and b'"weights_sha256"' not in config.read_bytes():
+        raise ModelError(f"{config} is not an lqc-guard model's, and would be overwritten; choose another folder.")
+
+
+@dataclass(frozen=True)
+class StoredModel(Generic[Config]):
+    config: Config
+    tensors: Tensors
+    card: str = ""
+
+    @property
+    def updates(self) -> Tensors:
+        """The low-rank updates to the backbone's weights."""
+        return {
+            name.removeprefix(UPDATE_PREFIX): tensor.astype(np.float32)
+            for name, tensor in self.tensors.items()
+            if name.startswith(UPDATE_PREFIX)
+        }
+
+    def save(self, folder: Folder) -> None:
+        """Write the model. Replacing `config.json` is the one step that switches from an old model to this one."""
+        folder = Path(folder)
+        weights = safetensors.numpy.save({name: np.ascontiguousarray(t) for name, t in self.tensors.items()})
+        checksum = hashlib.sha256(weights).hexdigest()
+        header = {"format_version": FORMAT_VERSION, "model_type": self.config.model_type, "weights_sha256": checksum}
+        try:
+            check_writable(folder)
+            folder.mkdir(parents=True, exist_ok=True)
+            _write_whole(folder / _weights_name(checksum), weights)
+            config = json.dumps(header | self.config.model_dump(mode="json"), indent=2)
+            _write_whole(folder / _CONFIG, f"{config}\n".encode())
+            _write_whole(folder / _CARD, self.card.encode())
+            for old in set(folder.glob(_weights_name("?" * 12))) - {folder / _weights_name(checksum)}:
+                old.unlink()
+        except OSError as error:
+            raise ModelError(f"Could not save to {folder} ({error.strerror}); choose a writable folder.") from error
+
+
+def load_model(folder: Folder, config_type: type[Config]) -> StoredModel[Config]:
+    folder = Path(folder)
+    if not (folder / _CONFIG).is_file():
+        raise ModelError(f"There is no {_CONFIG} in {folder}; name a folder made by `lqc-guard train` or `calibrate`.")
+    try:
+        fields = dict(json.loads((folder / _CONFIG).read_bytes()))
+        if (version := fields.pop("format_version")) != FORMAT_VERSION:
+            raise ModelError(
+                f"{folder} has format version {version!r} and this release reads {FORMAT_VERSION}; upgrade lqc-guard."
+            )
+        if (found := fields.pop("model_type")) != config_type.model_type:
+            raise ModelError(f"{folder} holds a {found}; name the folder of a {config_type.model_type}.")
+        checksum = fields.pop("weights_sha256")
+        weights = (folder / _weights_name(checksum)).read_bytes()
+        if hashlib.sha256(weights).hexdigest() != checksum:
+            raise ValueError("the weights do not match their checksum")
+        card = (folder / _CARD).read_text("utf-8") if (folder / _CARD).exists() else ""
+        return StoredModel(config_type(**fields), safetensors.numpy.load(weights), card)
+    except (OSError, KeyError, TypeError, ValueError) as error:
+        cause = f"{type(error).__name__}: {' '.join(str(error).split())[:200]}"
+        raise ModelError(f"The model in {folder} is damaged ({cause}); restore it or train it again.") from error

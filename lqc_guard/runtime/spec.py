@@ -1,0 +1,25 @@
+"""What identifies a backbone's hidden states."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt
+
+MAX_TOKENS = 320
+"""The longest sequence that a backbone reads at once."""
+
+
+class BackboneSpec(BaseModel):
+    """A pretrained transformer and the layers read from it. Layer 0 precedes the first block."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    name: str
+    """A model hub id, or a folder."""
+    revision: str | None = None
+    layers: tuple[NonNegativeInt, ...] = Field(min_length=1)
+    precision: Literal["int8", "float32"] = "int8"
+
+
+GRAPH_FILE = "graph.onnx"
+WORDS_FILE = "words.npy"
+TOKENIZER_FILE = "tokenizer.json"

@@ -1,0 +1,72 @@
+"""Hidden states as they are served, computed once and kept on disk, so that an interrupted run resumes."""
+
+import hashlib
+import io
+import sqlite3
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from itertools import islice
+
+import numpy as np
+from tqdm import tqdm
+
+from lqc_guard.query.encoder import pooling_parts
+from lqc_guard.runtime.arrays import Floats
+from lqc_guard.runtime.backbone import Backbone
+from lqc_guard.runtime.cache import cache_folder
+from lqc_guard.runtime.threads import parallel_map
+from lqc_guard.training.examples import AnswerExample
+from lqc_guard.verify.evidence import EvidenceIndex
+from lqc_guard.verify.reader import Sentence, VerifierConfig, language_vector, read, sentence_states, token_features
+from lqc_guard.verify.span_head import Reading
+
+_CHUNK = 128
+
+
+def cached_states(backbone: Backbone, keys: Sequence[str], compute: Callable[[int], Floats]) -> list[Floats]:
+    """`compute(index)` for each key that this backbone has not met. Values are kept in half precision."""
+    path = cache_folder() / "states" / f"{backbone.folder.name}.sqlite"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    digests = [hashlib.sha256(key.encode()).digest() for key in keys]
+
+    def encoded(index: int) -> tuple[bytes, bytes]:
+        buffer = io.BytesIO()
+        np.save(buffer, compute(index).clip(-6e4, 6e4).astype(np.float16))
+        return digests[index], buffer.getvalue()
+
+    with closing(sqlite3.connect(path, timeout=60)) as store:
+        store.execute("CREATE TABLE IF NOT EXISTS states (key BLOB PRIMARY KEY, value BLOB)")
+        known = {digest for (digest,) in store.execute("SELECT key FROM states")}
+        missing = list({digest: index for index, digest in enumerate(digests) if digest not in known}.values())
+        with tqdm(total=len(missing), desc="Reading hidden states", disable=None, leave=False) as bar:
+            for start in range(0, len(missing), _CHUNK):
+                rows = parallel_map(encoded, missing[start : start + _CHUNK])
+                with store:
+                    store.executemany("INSERT OR IGNORE INTO states VALUES (?, ?)", rows)
+                bar.update(len(rows))
+        values = (store.execute("SELECT value FROM states WHERE key = ?", (digest,)).fetchone() for digest in digests)
+        return [np.load(io.BytesIO(value)) for (value,) in values]
+
+
+def query_states(backbone: Backbone, template: str, texts: Sequence[str]) -> Floats:
+    """The pooling parts of each text, from which any alpha's vector follows."""
+    keys = [f"query\0{template}\0{text}" for text in texts]
+    parts = cached_states(backbone, keys, lambda index: pooling_parts(backbone, template, texts[index]))
+    return np.stack(parts).astype(np.float32)
+
+
+def answer_readings(
+    backbone: Backbone, config: VerifierConfig, examples: Sequence[AnswerExample]
+) -> list[tuple[list[Sentence], list[Reading]]]:
+    """Each example's sentences, and what the span head is given for them."""
+    sentences: list[list[Sentence]] = []
+    features: list[Floats] = []
+    for example in examples:
+        index = EvidenceIndex(example.evidence)
+        sentences.append(read(backbone.tokenizer, example.question, example.answer, index))
+        language = language_vector(config.languages, example.lang)
+        features += [token_features(example.question, example.answer, s, index, language) for s in sentences[-1]]
+    flat = [sentence for group in sentences for sentence in group]
+    keys = [f"sentence {sentence.ids} {sentence.token_rows[0]}" for sentence in flat]
+    readings = map(Reading, cached_states(backbone, keys, lambda row: sentence_states(backbone, flat[row])), features)
+    return [(group, list(islice(readings, len(group)))) for group in sentences]

@@ -1,0 +1,1 @@
+"""After the answer: the verifiers, evidence selection and span alignment."""

@@ -1,0 +1,69 @@
+"""More examples from the labelled ones: dates, places, courtesy and typing slips."""
+
+import random
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from lqc_guard.query.reading import Turn
+from lqc_guard.training.examples import QueryExample
+from recipes.query_labels import CLEAR, CLEAR_BUT_FOR_TIME
+from recipes.sources import written_lines
+
+_BEFORE = (
+    *("Hi, ", "Hello! ", "Hey there, ", "Please tell me, ", "Could you please tell me ", "Quick question: "),
+    *("Sorry to bother you, but ", "I was wondering, ", "ok so ", "Good morning. ", "Do you know ", "Excuse me, "),
+    *("Can you tell me: ", "Thanks! One more thing: ", "I'd like to know ", "Please, "),
+)
+_AFTER = (" please", ", please?", "? Thanks!", "? Thank you very much.", "? thx", "? Thanks in advance")
+_MONTHS = ("January", "March", "April", "June", "July", "September", "October", "December")
+
+
+def messages(name: str, rng: random.Random, copies: int = 1) -> list[Turn]:
+    """The context messages of one written file, with countries filled in."""
+    places = written_lines("context/places.txt")
+    lines = [line.partition(": ") for line in written_lines(f"context/{name}.txt")] * copies
+    return [Turn(role, text.replace("{place}", rng.choice(places))) for role, _, text in lines]
+
+
+def _dated(text: str, rng: random.Random) -> str:
+    year, month = rng.randint(1975, 2025), rng.choice(_MONTHS)
+    forms = [f"{text} as of {year}", f"{text} as of {month} {rng.randint(1, 28):02}, {year}", f"as of {year}, {text}"]
+    return rng.choice(forms)
+
+
+def _slip(text: str, rng: random.Random) -> str:
+    at = rng.randrange(max(1, len(text) - 2))
+    return (
+        text[:at]
+        + rng.choice([text[at + 1 : at + 2] + text[at], text[at], text[at] + text[at : at + 2]])
+        + text[at + 2 :]
+    )
+
+
+def retyped(example: QueryExample, rng: random.Random) -> QueryExample:
+    """Now and then, the same query with courtesy or a slip, whatever its label."""
+    text, draw = example.text, rng.random()
+    if not text.isascii() or len(text) < 15 or draw > 0.16:
+        return example
+    if draw < 0.06:
+        return replace(example, text=_slip(text, rng))
+    before = rng.choice(_BEFORE) if draw < 0.135 else ""
+    return replace(example, text=before + (text.rstrip("?.") + rng.choice(_AFTER) if draw > 0.115 else text))
+
+
+def derived(examples: Sequence[QueryExample], rng: random.Random) -> Iterator[QueryExample]:
+    english = [example for example in examples if example.text.isascii()]
+    changing = [example for example in english if example.labels.get("time_dependent") == 1]
+    for example in rng.sample(changing, min(600, len(changing))):
+        yield QueryExample(_dated(example.text.rstrip("?."), rng), CLEAR, "dated")
+    placeless = [example for example in english if example.labels.get("needs_place") == 1]
+    for name, placed, copies in (("placed", 1, 3), ("unplaced", 0, 2)):
+        for turn in messages(name, rng, copies):
+            yield QueryExample(turn.text, {"placed": placed} | (CLEAR if turn.role == "user" else {}), "context")
+            if turn.role == "user" and rng.random() < 0.5:
+                query = rng.choice(placeless)
+                found = dict(CLEAR_BUT_FOR_TIME if placed else query.labels) | {"placed": placed}
+                yield QueryExample(f"{turn.text} {query.text}", found, "context")
+                other = rng.choice(english)
+                if not other.labels.get("incomplete"):
+                    yield replace(other, text=f"{turn.text} {other.text}", labels={**other.labels, "placed": placed})
