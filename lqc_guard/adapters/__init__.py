@@ -1,0 +1,1 @@
+"""Thin shells that carry messages between a host and a `Guard`."""

@@ -1,0 +1,150 @@
+"""The guarded graph, and its nodes and router for graphs of your own."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, NotRequired, TypedDict
+
+from langchain_core.language_models import LanguageModelInput
+from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, HumanMessage, SystemMessage
+from langchain_core.runnables import Runnable, RunnableConfig
+from langgraph.graph import END, START, StateGraph, add_messages
+from langgraph.graph.state import CompiledStateGraph
+from langgraph.types import Checkpointer
+
+from lqc_guard.adapters import turn
+from lqc_guard.adapters.evidence import FirstFound, tool_results
+from lqc_guard.adapters.messages import is_prose, with_guidance
+from lqc_guard.adapters.steps import Mode, Step
+from lqc_guard.errors import InputError
+from lqc_guard.guard import Guard
+from lqc_guard.results import METADATA_KEY, Decision, Route
+
+ChatModel = Runnable[LanguageModelInput, Any]
+Node = Runnable[Any, dict[str, Any]]
+
+
+class GuardInput(TypedDict):
+    messages: Annotated[list[AnyMessage], add_messages]
+    evidence: NotRequired[list[Any] | None]
+    """What this turn's answer is checked against. The model is not shown it, and it is cleared afterwards."""
+
+
+class GuardState(GuardInput):
+    """The state that the nodes need. Subclass it to add keys."""
+
+    lqc_query: NotRequired[dict[str, Any]]
+    """This turn's `Decision`, as JSON."""
+
+
+def _decision(state: GuardState) -> Decision:
+    if "lqc_query" not in state:
+        raise InputError("The state has no 'lqc_query'; derive it from GuardState, and run guard_node first.")
+    return Decision.model_validate(state["lqc_query"])
+
+
+def _prompt(state: GuardState, system_prompt: str | None) -> list[BaseMessage]:
+    return [*([SystemMessage(system_prompt)] if system_prompt else []), *state["messages"]]
+
+
+def _evidence(state: GuardState) -> FirstFound:
+    return FirstFound(lambda: state.get("evidence"), lambda: tool_results(state["messages"]))
+
+
+def route(state: GuardState) -> Route:
+    """The router that follows `guard_node`: "clarify" for a flagged query, else "answer"."""
+    return _decision(state).route
+
+
+def guard_node(guard: Guard | None = None, *, system_prompt: str | None = None) -> Node:
+    """Judges the last user message. Run it once per turn, outside any tool loop."""
+    guard = turn.given_or_default(guard)
+
+    async def check(mode: Mode, state: GuardState, _: RunnableConfig) -> dict[str, Any]:
+        decision = await mode.call(guard.begin_turn, guard.abegin_turn, _prompt(state, system_prompt))
+        return {"lqc_query": decision.model_dump(mode="json")}
+
+    return Step(turn.CHECK_RUN, check)
+
+
+def answer_node(model: ChatModel, guard: Guard | None = None, *, system_prompt: str | None = None) -> Node:
+    """Calls the model with the turn's guidance. It serves both routes."""
+    guard = turn.given_or_default(guard)
+    if not isinstance(model, Runnable):
+        raise InputError(f"The model is of type {type(model).__name__}; pass a LangChain chat model.")
+
+    async def answer(mode: Mode, state: GuardState, config: RunnableConfig) -> dict[str, Any]:
+        decision = _decision(state)
+        prompt = with_guidance(_prompt(state, system_prompt), decision.guidance)
+
+        async def ask(config: RunnableConfig, *more: BaseMessage) -> BaseMessage:
+            reply = await mode.invoke(model, [*prompt, *more], config)
+            return AIMessage(reply) if isinstance(reply, str) else reply
+
+        async def retry(request: str, config: RunnableConfig) -> BaseMessage:
+            return await ask(config, draft, HumanMessage(request))
+
+        draft = await ask(turn.unstreamed(config) if guard.holds_tokens else config)
+        if guard.holds_tokens and is_prose(draft):  # Whatever a node returns is streamed and checkpointed.
+            return {"messages": [await turn.close(mode, guard, decision, draft, _evidence(state), retry)]}
+        return {"messages": [draft]}
+
+    return Step("lqc_guard.answer", answer)
+
+
+def verify_node(guard: Guard | None = None) -> Node:
+    """Puts the verdict on the turn's last message, and clears `evidence`."""
+    return _verify_node(turn.given_or_default(guard), keeps_evidence=lambda _: False)
+
+
+def _verify_node(guard: Guard, keeps_evidence: Callable[[GuardState], bool]) -> Node:
+    async def verify(mode: Mode, state: GuardState, _: RunnableConfig) -> dict[str, Any]:
+        update: dict[str, Any] = {"evidence": None} if state.get("evidence") and not keeps_evidence(state) else {}
+        if state["messages"] and METADATA_KEY not in (last := state["messages"][-1]).response_metadata:
+            update["messages"] = [await turn.close(mode, guard, _decision(state), last, _evidence(state))]
+        return update
+
+    return Step("lqc_guard.deliver", verify)
+
+
+def _asked(state: GuardState) -> bool:
+    return _decision(state).asks and is_prose(state["messages"][-1])
+
+
+def _wait(state: GuardState) -> dict[str, Any]:
+    return {"messages": [turn.wait_for_reply(state["messages"][-1])]}
+
+
+def build_graph(
+    model: ChatModel,
+    guard: Guard | None = None,
+    checkpointer: Checkpointer = None,
+    *,
+    system_prompt: str | None = None,
+    interrupt: bool = False,
+) -> CompiledStateGraph[GuardState, None, GuardInput, GuardState]:
+    """guard → (clarify or answer) → verify, around any LangChain chat model.
+
+    Example:
+        state = build_graph(model).invoke({"messages": ["When was the tower built?"], "evidence": [passage]})
+        state["messages"][-1].response_metadata["lqc_guard"]
+
+    Args:
+        interrupt: Pause on a clarifying question until `Command(resume=reply)`. Resuming needs a checkpointer.
+    """
+    guard = turn.given_or_default(guard)
+    answer = answer_node(model, guard, system_prompt=system_prompt)
+    graph = StateGraph(GuardState, input_schema=GuardInput)
+    graph.add_node("guard", guard_node(guard, system_prompt=system_prompt))
+    graph.add_node("clarify", answer)
+    graph.add_node("answer", answer)
+    graph.add_node("verify", _verify_node(guard, keeps_evidence=lambda state: interrupt and _asked(state)))
+    graph.add_edge(START, "guard")
+    graph.add_conditional_edges("guard", route)
+    graph.add_edge("clarify", "verify")
+    graph.add_edge("answer", "verify")
+    if interrupt:  # A node runs again on resume, so waiting has one of its own.
+        graph.add_node("wait", _wait)
+        graph.add_conditional_edges("verify", _asked, {True: "wait", False: END})
+        graph.add_edge("wait", "guard")
+    else:
+        graph.add_edge("verify", END)
+    return graph.compile(checkpointer=checkpointer, name="lqc_guard")
