@@ -1,0 +1,3 @@
+from lqc_guard.cli.main import main
+
+raise SystemExit(main())

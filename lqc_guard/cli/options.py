@@ -1,0 +1,73 @@
+"""The options that describe a guard, shared by every command that builds one."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Collection
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
+
+import lqc_guard
+
+if TYPE_CHECKING:
+    from lqc_guard.guard import Guard
+
+Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+"""What a command module's `add_parser` is given."""
+Part = Literal["queries", "answers", "turns"]
+
+
+def _fraction(text: str) -> float:
+    try:
+        if 0 <= (value := float(text)) <= 1:
+            return value
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"{text!r} is not a number from 0 to 1")
+
+
+def add_model_option(options: argparse._ActionsContainer, stage: Literal["classifier", "verifier"]) -> None:
+    options.add_argument(f"--{stage}", type=Path, metavar="DIR", help=f"your own {stage}, in place of the shipped one")
+
+
+def add_guard_options(parser: argparse.ArgumentParser, parts: Collection[Part] = get_args(Part)) -> None:
+    """Add the options for checking queries, verifying answers, and acting on a conversation's turns."""
+    if "queries" in parts:
+        group = parser.add_argument_group("checking queries")
+        add_model_option(group, "classifier")
+        group.add_argument("--sensitivity", type=_fraction, metavar="0..1", help="higher flags more (default: 0.5)")
+    if "answers" in parts:
+        group = parser.add_argument_group("verifying answers")
+        verifiers = group.add_mutually_exclusive_group()
+        add_model_option(verifiers, "verifier")
+        verifiers.add_argument("--judge", metavar="PROVIDER:NAME", help="have this chat model verify instead")
+        sources = group.add_mutually_exclusive_group()
+        sources.add_argument("--docs", type=Path, metavar="DIR", help="search this folder when there is no evidence")
+        sources.add_argument("--wikipedia", action="store_true", help="search Wikipedia, which is sent the question")
+    if "turns" in parts:
+        group = parser.add_argument_group("acting on verdicts")
+        group.add_argument(
+            "--on-flagged",
+            choices=("annotate", "withhold", "revise"),
+            help="what to do with a flagged answer (default: annotate)",
+        )
+        group.add_argument("--shadow", action="store_true", help="record verdicts, and change nothing")
+
+
+def guard_from(args: argparse.Namespace) -> Guard:
+    """The guard that the options describe. One that the command lacks, or the user left out, keeps its default."""
+    given = {name: value for name, value in vars(args).items() if value is not None and value is not False}
+    options: dict[str, Any] = {name: given[name] for name in ("sensitivity", "on_flagged", "shadow") if name in given}
+    if "classifier" in given:
+        options["classifier"] = lqc_guard.QueryClassifier.from_pretrained(args.classifier)
+    if "verifier" in given:
+        options["verifier"] = lqc_guard.HiddenStateVerifier.from_pretrained(args.verifier)
+    if "judge" in given:
+        from lqc_guard.adapters.chat_models import load_chat_model
+
+        options["verifier"] = lqc_guard.PromptVerifier(load_chat_model(args.judge))
+    if "docs" in given:
+        options["retriever"] = lqc_guard.FolderRetriever(args.docs)
+    if "wikipedia" in given:
+        options["retriever"] = lqc_guard.WikipediaRetriever()
+    return lqc_guard.Guard(**options)
