@@ -1,0 +1,1 @@
+"""The HTTP server: an OpenAI-compatible proxy, the guard's own endpoints, and a chat page."""

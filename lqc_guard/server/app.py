@@ -1,0 +1,114 @@
+"""The ASGI application."""
+
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from fastapi import FastAPI, Request, Response
+from fastapi.responses import FileResponse
+from fastapi.staticfiles import StaticFiles
+from starlette.exceptions import HTTPException
+
+from lqc_guard.errors import InputError
+from lqc_guard.guard import Guard
+from lqc_guard.server import defaults
+from lqc_guard.server.access import Access
+from lqc_guard.server.errors import ApiError, json_response
+from lqc_guard.server.gate import Gate
+from lqc_guard.server.metrics import Metrics
+from lqc_guard.server.proxy import Proxy
+from lqc_guard.server.schemas import CheckRequest, VerifyRequest, read_request
+from lqc_guard.server.upstream import Upstream
+
+_STATIC = Path(__file__).parent / "static"
+
+
+def create_app(
+    guard: Guard,
+    upstream_url: str | None = None,
+    *,
+    upstream_key: str | None = None,
+    token: str | None = None,
+    allowed_hosts: Iterable[str] = (),
+    upstream_timeout: float = defaults.UPSTREAM_TIMEOUT,
+    max_requests: int = defaults.MAX_REQUESTS,
+    max_body_mb: float = defaults.MAX_BODY_MB,
+) -> FastAPI:
+    """The server, for any ASGI host.
+
+    Example:
+        uvicorn.run(create_app(Guard(), "http://127.0.0.1:11434/v1"))
+
+    Args:
+        upstream_url: The base URL of an OpenAI-compatible API. Without one, there is no proxy.
+        upstream_key: That API's key. With neither this nor a token, each client's own key is passed on.
+        token: What clients must send as their API key.
+        allowed_hosts: Host names to answer to, besides loopback and the server's own address.
+        upstream_timeout: The seconds for which the upstream may be silent.
+        max_requests: The most API requests in progress; further ones get 503.
+    """
+    sizes = {"upstream_timeout": upstream_timeout, "max_requests": max_requests, "max_body_mb": max_body_mb}
+    for name, size in sizes.items():
+        if not 0 < size < float("inf"):
+            raise InputError(f"{name}={size!r} cannot be used; pass a number above 0.")
+    for name, secret in {"upstream key": upstream_key, "token": token}.items():
+        if not all("!" <= character <= "~" for character in secret or ""):
+            raise InputError(f"The {name} cannot go in an HTTP header; use ASCII, without spaces or line breaks.")
+    metrics, proxy = Metrics(), None
+    if upstream_url is not None:
+        upstream = Upstream(upstream_url, key=upstream_key, forwards_credentials=not token, timeout=upstream_timeout)
+        proxy = Proxy(guard, upstream, metrics)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        yield
+        if proxy:
+            await proxy.upstream.aclose()
+
+    async def check(request: Request) -> Response:
+        _, asked = read_request(await request.body(), CheckRequest)
+        decision = await guard.acheck(asked.text, asked.history)
+        metrics.count_query(decision)
+        return json_response(decision.model_dump(mode="json"))
+
+    async def verify(request: Request) -> Response:
+        _, asked = read_request(await request.body(), VerifyRequest)
+        verification = await guard.averify(asked.question, asked.answer, asked.evidence)
+        metrics.count_answer(verification)
+        return json_response(verification.model_dump(mode="json"))
+
+    async def health() -> Response:
+        return json_response({"status": "ok", "proxy": proxy is not None, "needs_token": bool(token)})
+
+    api = {
+        "/v1/check": ("POST", check),
+        "/v1/verify": ("POST", verify),
+        "/v1/chat/completions": ("POST", proxy.chat if proxy else _no_upstream),
+        "/v1/models": ("GET", proxy.models if proxy else _no_upstream),
+    }
+    # FastAPI's API pages load from a CDN, and its telemetry records exception messages, which can quote users.
+    app = FastAPI(lifespan=lifespan, openapi_url=None, telemetry={"logs": False})
+    for path, (method, endpoint) in api.items():
+        app.add_route(path, endpoint, [method])
+    app.add_api_route("/health", health, methods=["GET", "HEAD"])
+    app.add_api_route("/metrics", metrics.report)
+    app.add_api_route("/", _page, methods=["GET", "HEAD"])
+    app.mount("/static", StaticFiles(directory=_STATIC))
+    app.exception_handler(HTTPException)(_no_such_endpoint)
+    app.add_middleware(Gate, Access(token, allowed_hosts), metrics, set(api), max_requests, int(max_body_mb * 2**20))
+    return app
+
+
+async def _page() -> Response:
+    return FileResponse(_STATIC / "index.html")
+
+
+async def _no_upstream(_: Request) -> Response:
+    raise ApiError(404, "no_upstream", "This server has no model behind it; start it with --upstream URL.")
+
+
+async def _no_such_endpoint(_: Request, error: HTTPException) -> Response:
+    message = (
+        f"{error.detail}. This server has POST /v1/chat/completions, /v1/check and /v1/verify, and GET /v1/models."
+    )
+    return ApiError(error.status_code, "unknown_endpoint", message, error.headers).response()

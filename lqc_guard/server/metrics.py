@@ -1,0 +1,45 @@
+"""Prometheus metrics. Every label comes from a fixed set, so none holds text from a client."""
+
+from fastapi import Response
+from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from prometheus_client.exposition import generate_latest
+
+from lqc_guard.results import Decision, Verification
+from lqc_guard.server.errors import UpstreamError
+
+_SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 120)
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self._registry = registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+        self.in_flight = Gauge("lqc_guard_requests_in_flight", "API requests in progress.", registry=registry)
+        self._requests = Counter("lqc_guard_requests", "HTTP requests.", ["path", "status"], registry=registry)
+        self._seconds = Histogram(
+            "lqc_guard_request_seconds", "Time to the last byte.", ["path"], buckets=_SECONDS, registry=registry
+        )
+        self._queries = Counter("lqc_guard_queries", "Queries, by what was found.", ["result"], registry=registry)
+        self._answers = Counter("lqc_guard_answers", "Answers, by verdict.", ["status", "action"], registry=registry)
+        self._failures = Counter("lqc_guard_upstream_failures", "Failed upstream calls.", ["status"], registry=registry)
+
+    @staticmethod
+    def query_label(decision: Decision) -> str:
+        return decision.kind or ("clear" if decision.checked else "unchecked")
+
+    def count_request(self, path: str, status: int, seconds: float) -> None:
+        self._requests.labels(path, status).inc()
+        self._seconds.labels(path).observe(seconds)
+
+    def count_query(self, decision: Decision) -> None:
+        self._queries.labels(self.query_label(decision)).inc()
+
+    def count_answer(self, verification: Verification | None) -> None:
+        if verification:
+            self._answers.labels(verification.status, verification.action or "none").inc()
+
+    def count_failure(self, failure: UpstreamError) -> None:
+        self._failures.labels(failure.status).inc()
+
+    async def report(self) -> Response:
+        return Response(generate_latest(self._registry), media_type=CONTENT_TYPE_LATEST)
