@@ -87,7 +87,7 @@ def answer_node(model: ChatModel, guard: Guard | None = None, *, system_prompt: 
             return {"messages": [await turn.close(mode, guard, decision, draft, _evidence(state), retry)]}
         return {"messages": [draft]}
 
-    return Step("lqc_guard.answer", answer)
+    return Step(turn.ANSWER_RUN, answer)
 
 
 def verify_node(guard: Guard | None = None) -> Node:

@@ -18,7 +18,7 @@ from lqc_guard.guard import Guard, Outcome
 from lqc_guard.inputs import Evidence
 from lqc_guard.results import METADATA_KEY, Decision, Verdict
 
-CHECK_RUN, VERIFY_RUN = "lqc_guard.check", "lqc_guard.verify"
+CHECK_RUN, ANSWER_RUN, VERIFY_RUN = "lqc_guard.check", "lqc_guard.answer", "lqc_guard.verify"
 NOT_PROSE = "The turn ended with a tool call or structured output, and only prose is verified."
 
 Retry = Callable[[str, RunnableConfig], Awaitable[Any]]
@@ -29,6 +29,12 @@ def given_or_default(guard: Guard | None) -> Guard:
     if not isinstance(guard, Guard | None):
         raise InputError(f"The guard is of type {type(guard).__name__}; pass a Guard, or nothing for the default.")
     return guard or Guard()
+
+
+def optional_function(option: str, value: Callable[[Any], Any] | None) -> Callable[[Any], Any] | None:
+    if not (value is None or callable(value)):
+        raise InputError(f"{option}= is of type {type(value).__name__}; pass a function of one argument.")
+    return value
 
 
 def unstreamed(config: RunnableConfig | None) -> RunnableConfig:
@@ -95,12 +101,16 @@ async def begin(mode: Mode, guard: Guard, messages: Any, config: RunnableConfig 
     return decision
 
 
+def skip(guard: Guard, decision: Decision, last: BaseMessage, reason: str = NOT_PROSE) -> BaseMessage:
+    return with_verdict(last, announce(guard.skip_verification(decision, reason)))
+
+
 async def close(
     mode: Mode, guard: Guard, decision: Decision, last: BaseMessage, evidence: Evidence, retry: Retry | None = None
 ) -> BaseMessage:
     """A turn's last message with its verdict, whether or not it is prose."""
     if not is_prose(last):
-        return with_verdict(last, announce(guard.skip_verification(decision, NOT_PROSE)))
+        return skip(guard, decision, last)
     reply: BaseMessage = (await finish(mode, guard, decision, last, evidence, retry))[0]
     return reply
 

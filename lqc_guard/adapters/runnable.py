@@ -1,0 +1,211 @@
+"""The guard around a chat model or chain."""
+
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, HumanMessage
+from langchain_core.runnables import AddableDict, Runnable, RunnableConfig
+from langchain_core.runnables.config import merge_configs
+from langchain_core.runnables.utils import ConfigurableFieldSpec
+from langgraph.pregel import Pregel
+
+from lqc_guard.adapters import turn
+from lqc_guard.adapters.chain_guidance import Chain, ParsedOutput, extended, is_model, rebuilt
+from lqc_guard.adapters.chain_shapes import Conversation, Selector, Shape
+from lqc_guard.adapters.evidence import Collector, FirstFound, tool_results
+from lqc_guard.adapters.messages import is_prose, with_verdict
+from lqc_guard.adapters.steps import AWAITING, BLOCKING, Mode, Step, iterate
+from lqc_guard.errors import GuardError, InputError
+from lqc_guard.guard import Guard
+from lqc_guard.results import METADATA_KEY, Decision, Verdict
+
+
+def _joined(output: Any, chunk: Any) -> Any:
+    """Chunks add up, except those of structured output, where each replaces the one before."""
+    try:
+        return chunk if output is None else output + chunk
+    except TypeError:
+        return chunk
+
+
+def _returns_parsed_output(runnable: Chain) -> bool:
+    try:
+        rebuilt(runnable, None, ())
+    except ParsedOutput:
+        return True
+    return False
+
+
+class GuardedRunnable(Runnable[Any, Any]):
+    """What `Guard.wrap` returns: the same input, output, streaming, batching and config, with a verdict.
+
+    Example:
+        guarded = guard.wrap(rag_chain, on_verdict=print)
+        guarded.invoke({"question": "When was the tower completed?"})
+
+    Args:
+        question: The input's key for the user's question, or a function of the input. The usual keys need none.
+        history: Likewise, for earlier messages.
+        evidence: Likewise. Without any, the documents and tool results of the chain's run are used.
+        answer: The key of the answer, in an output that is a dict.
+        on_verdict: Called with each turn's `Verdict`, which an output such as a string has no place for.
+    """
+
+    def __init__(
+        self,
+        runnable: Chain,
+        guard: Guard | None = None,
+        *,
+        question: Selector = None,
+        history: Selector = None,
+        evidence: Selector = None,
+        answer: str | None = None,
+        on_verdict: Callable[[Verdict], object] | None = None,
+    ) -> None:
+        if not isinstance(runnable, Runnable):
+            raise InputError(f"A {type(runnable).__name__} cannot be wrapped; pass a LangChain chat model or chain.")
+        if isinstance(runnable, Pregel):  # It would keep the guidance, and any withheld draft, in its state.
+            raise InputError("A graph cannot be wrapped; use GuardMiddleware in an agent, or the nodes in a graph.")
+        for name, selector in (("question", question), ("history", history), ("evidence", evidence)):
+            turn.optional_function(name, None if isinstance(selector, str) else selector)
+        self.name = "lqc_guard"
+        self.runnable, self.guard = runnable, turn.given_or_default(guard)
+        self._shape = Shape(question, history, evidence, answer)
+        self._on_verdict = turn.optional_function("on_verdict", on_verdict)
+        self._parsed = _returns_parsed_output(runnable)
+
+    @property
+    def InputType(self) -> Any:
+        return self.runnable.InputType
+
+    @property
+    def OutputType(self) -> Any:
+        return self.runnable.OutputType
+
+    @property
+    def config_specs(self) -> list[ConfigurableFieldSpec]:
+        return self.runnable.config_specs
+
+    def get_input_schema(self, config: RunnableConfig | None = None) -> Any:
+        return self.runnable.get_input_schema(config)
+
+    def get_output_schema(self, config: RunnableConfig | None = None) -> Any:
+        return self.runnable.get_output_schema(config)
+
+    def bind_tools(self, *args: Any, **kwargs: Any) -> "GuardedRunnable":
+        return self._derived("bind_tools", *args, **kwargs)
+
+    def with_structured_output(self, *args: Any, **kwargs: Any) -> "GuardedRunnable":
+        return self._derived("with_structured_output", *args, **kwargs)
+
+    def _derived(self, method: str, /, *args: Any, **kwargs: Any) -> "GuardedRunnable":
+        runnable = getattr(self.runnable, method)(*args, **kwargs)
+        return GuardedRunnable(runnable, self.guard, **vars(self._shape), on_verdict=self._on_verdict)
+
+    def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        return Step(self.get_name(), partial(self._whole, **kwargs)).invoke(input, config)
+
+    async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        return await Step(self.get_name(), partial(self._whole, **kwargs)).ainvoke(input, config)
+
+    def stream(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Iterator[Any]:
+        def run(inputs: Iterator[Any], config: RunnableConfig) -> Iterator[Any]:
+            for input in inputs:
+                yield from iterate(self._turn(BLOCKING, input, config, kwargs, streams=True))
+
+        return self._transform_stream_with_config(iter([input]), run, config)  # type: ignore[arg-type]
+
+    def astream(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> AsyncIterator[Any]:
+        async def once() -> AsyncIterator[Any]:
+            yield input
+
+        async def run(inputs: AsyncIterator[Any], config: RunnableConfig) -> AsyncIterator[Any]:
+            async for input in inputs:
+                async for chunk in self._turn(AWAITING, input, config, kwargs, streams=True):
+                    yield chunk
+
+        return self._atransform_stream_with_config(once(), run, config)  # type: ignore[arg-type]
+
+    async def _whole(self, mode: Mode, input: Any, config: RunnableConfig, /, **kwargs: Any) -> Any:
+        (output,) = [output async for output in self._turn(mode, input, config, kwargs, streams=False)]
+        return output
+
+    def _instructed(self, input: Any, guidance: str | None, more: Sequence[BaseMessage]) -> tuple[Chain, Any] | None:
+        """The runnable and input that carry the guidance and `more` to the model, if any can."""
+        if self._parsed:
+            return None
+        if is_model(self.runnable):
+            return self.runnable, extended(input, guidance, more)
+        if chain := rebuilt(self.runnable, guidance, more):
+            return chain, input
+        added = self._shape.with_additions(input, guidance, more)
+        return None if added is None else (self.runnable, added)
+
+    async def _turn(
+        self, mode: Mode, input: Any, config: RunnableConfig, kwargs: dict[str, Any], *, streams: bool
+    ) -> AsyncGenerator[Any, None]:
+        """Yields live chunks and then the verdict's, or else the whole output once."""
+        decision = await turn.begin(mode, self.guard, Conversation(self._shape, input), config)
+        call = self._instructed(input, decision.guidance, ()) if decision.guidance else None
+        if decision.guidance and not call:
+            decision = decision.model_copy(update={"guidance": None, "asks": False})
+        chain, guided_input = call or (self.runnable, input)
+        holds = self.guard.holds_tokens and not self._parsed
+        collector, output = Collector(), None
+        inner = merge_configs(turn.unstreamed(config) if holds else config, {"callbacks": [collector]})
+
+        async def run(chain: Chain, input: Any, config: RunnableConfig) -> Any:
+            if not streams:
+                return await mode.invoke(chain, input, config, **kwargs)
+            whole = None  # A stream is run as one even when it is held, so that its output is still a chunk.
+            async for chunk in mode.stream(chain, input, config, **kwargs):
+                whole = _joined(whole, chunk)
+            return whole
+
+        async def retry(request: str, config: RunnableConfig) -> AIMessage | str | None:
+            more = [AIMessage(turn.text_of(self._shape.draft(output))), HumanMessage(request)]
+            again = self._instructed(input, decision.guidance, more)
+            return self._shape.draft(await run(*again, config)) if again else None
+
+        if live := streams and not holds:
+            async for chunk in mode.stream(chain, guided_input, inner, **kwargs):
+                output = _joined(output, chunk)
+                yield chunk
+        else:
+            output = await run(chain, guided_input, inner)
+        evidence = FirstFound(partial(self._shape.given_evidence, input), lambda: self._results(input, collector))
+        delivered, verdict = await self._deliver(mode, decision, output, evidence, retry, config)
+        if self._on_verdict:
+            self._on_verdict(verdict)
+        if not live:
+            yield delivered
+        elif isinstance(output, AIMessageChunk):
+            yield with_verdict(AIMessageChunk(content=output.content[:0], id=output.id), verdict)
+        elif isinstance(output, AddableDict) and METADATA_KEY in delivered:
+            yield AddableDict({METADATA_KEY: delivered[METADATA_KEY]})
+
+    def _results(self, input: Any, collector: Collector) -> list[Any]:
+        with suppress(GuardError, TypeError, ValueError):  # The verdict on the query already says why.
+            return [*tool_results(self._shape.messages(input)), *collector.found]
+        return collector.found
+
+    async def _deliver(
+        self,
+        mode: Mode,
+        decision: Decision,
+        output: Any,
+        evidence: FirstFound,
+        retry: turn.Retry,
+        config: RunnableConfig,
+    ) -> tuple[Any, Verdict]:
+        draft = None if self._parsed else self._shape.draft(output)
+        if draft is None or not (isinstance(draft, str) or is_prose(draft)):
+            verdict = turn.announce(self.guard.skip_verification(decision, turn.NOT_PROSE))
+            return with_verdict(output, verdict) if isinstance(output, BaseMessage) else output, verdict
+        reply, verdict = await turn.finish(mode, self.guard, decision, draft, evidence, retry, config)
+        if key := self._shape.answer_key(output):
+            kind = AddableDict if isinstance(output, AddableDict) else dict
+            reply = kind({**output, key: reply, METADATA_KEY: verdict.model_dump(mode="json")})
+        return reply, verdict
