@@ -1,7 +1,13 @@
 """What the command tells a script."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from enum import IntEnum
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from lqc_guard.results import Decision, Verification
 
 
 class Exit(IntEnum):
@@ -14,6 +20,14 @@ class Exit(IntEnum):
 
 
 HELP = "exit codes: 0 clear or supported, 1 flagged, 2 error, 3 unverified or not checked"
+
+
+def for_decision(decision: Decision) -> Exit:
+    return Exit.FLAGGED if decision.flagged else Exit.OK if decision.checked else Exit.UNCHECKED
+
+
+def for_verification(verification: Verification) -> Exit:
+    return {"supported": Exit.OK, "flagged": Exit.FLAGGED, "unverified": Exit.UNCHECKED}[verification.status]
 
 
 def gravest(codes: Iterable[Exit]) -> Exit:

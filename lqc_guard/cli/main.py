@@ -5,14 +5,13 @@ import io
 import os
 import sys
 from collections.abc import Sequence
-from types import ModuleType
 
-from lqc_guard.cli import exit_codes
+from lqc_guard.cli import calibrate, chat, check, demo, evaluate, exit_codes, prepare, serve, train, verify
 from lqc_guard.cli.exit_codes import Exit
 from lqc_guard.cli.terminal import tell
 from lqc_guard.errors import GuardError
 
-COMMANDS: tuple[ModuleType, ...] = ()
+COMMANDS = (check, verify, chat, demo, serve, calibrate, train, evaluate, prepare)
 
 
 def build_parser() -> argparse.ArgumentParser:

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import argparse
+import os
 from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
 
 import lqc_guard
+from lqc_guard.errors import InputError
 
 if TYPE_CHECKING:
     from lqc_guard.guard import Guard
@@ -26,8 +28,22 @@ def _fraction(text: str) -> float:
     raise argparse.ArgumentTypeError(f"{text!r} is not a number from 0 to 1")
 
 
+def refuse_file_name(text: str, option: str) -> None:
+    """A file's name, judged as if it were the file's text, would get a verdict that means nothing."""
+    if Path(text).suffix and os.path.isfile(text):  # noqa: PTH113  (`Path.is_file` raises for long text)
+        raise InputError(f"{text} is a file, and text was expected; pass it with {option}.")
+
+
 def add_model_option(options: argparse._ActionsContainer, stage: Literal["classifier", "verifier"]) -> None:
     options.add_argument(f"--{stage}", type=Path, metavar="DIR", help=f"your own {stage}, in place of the shipped one")
+
+
+def add_chat_model_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--model",
+        metavar="PROVIDER:NAME",
+        help="such as openai:gpt-4o-mini, or local:FOLDER (default: SmolLM2-360M-Instruct, on this machine)",
+    )
 
 
 def add_guard_options(parser: argparse.ArgumentParser, parts: Collection[Part] = get_args(Part)) -> None:

@@ -72,6 +72,14 @@ def open_text(path: str | Path, encoding: str | None = None) -> Iterator[io.Text
             raise InputError(f"{path} is not {file.encoding} text; name its encoding with --encoding.") from error
 
 
+def read_text(path: str | Path, encoding: str | None = None) -> str:
+    with open_text(path, encoding) as file:
+        try:
+            return check_decoded(file.read())
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from error
+
+
 def check_decoded(text: str) -> str:
     if _UNDECODED.search(text):
         raise InputError("The text is in another encoding; name it with --encoding, such as --encoding cp1252.")

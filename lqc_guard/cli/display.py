@@ -1,0 +1,78 @@
+"""Results as people read them. Words and brackets carry the meaning, so that nothing is lost without colour."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from rich.console import Console
+from rich.text import Text
+
+from lqc_guard.cli.terminal import visible
+
+if TYPE_CHECKING:
+    from lqc_guard.results import Decision, Passage, Verification
+
+_STYLES = {"clear": "green", "supported": "green", "flagged": "red", "unverified": "cyan", "not checked": "cyan"}
+_WRONG, _UNCHECKED = "bold red", "underline"
+_EXCERPT = 200
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        raise BrokenPipeError  # Rich would exit with 1, which means "flagged".
+
+
+def show(*parts: str | tuple[str, str], end: str = "\n") -> None:
+    """Print strings and (string, style) pairs. They are never read as markup."""
+    styled = ((part, "") if isinstance(part, str) else part for part in parts)
+    _Console(soft_wrap=True).print(Text.assemble(*((visible(text), style) for text, style in styled)), end=end)
+
+
+def _headline(word: str, detail: str | None) -> None:
+    show((word, f"bold {_STYLES[word]}"), f"  {detail}" if detail else "")
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def show_decision(decision: Decision) -> None:
+    if not decision.checked:
+        _headline("not checked", decision.reason)
+    elif decision.flagged:
+        _headline("flagged", f"{decision.kind}, score {decision.score:.2f}")
+    else:
+        _headline("clear", f"highest score {decision.score:.2f}")
+
+
+def show_verification(answer: str, verification: Verification) -> None:
+    """The status and, if there are spans, the answer with false text in [[brackets]] and what each rests on."""
+    _headline(verification.status, verification.reason)
+    if verification.action:
+        show(f"  The model's first answer was {verification.action}.")
+    if verification.spans or verification.unchecked:
+        show("  ", *_marked(answer, verification))
+    for span in verification.spans:
+        show("  ", (_one_line(span.text), _WRONG), f"  characters {span.start}-{span.end}, score {span.score:.2f}")
+        if span.evidence:
+            show((f"    {_citation(span.evidence)}", "dim"))
+    if verification.unchecked:
+        claims = "; ".join(_one_line(span.text) for span in verification.unchecked)
+        show("  Not checked, so neither right nor wrong: ", (claims, _UNCHECKED))
+
+
+def _marked(answer: str, verification: Verification) -> list[tuple[str, str]]:
+    marks = [(span, f"[[{span.text}]]", _WRONG) for span in verification.spans]
+    marks += [(span, span.text, _UNCHECKED) for span in verification.unchecked]
+    parts, at = [], 0
+    for span, text, style in sorted(marks, key=lambda mark: mark[0].start):
+        parts += [(answer[at : span.start], ""), (text, style)]
+        at = span.end
+    # Indented, so that a line of the answer cannot pass for a verdict.
+    return [(text.replace("\n", "\n  "), style) for text, style in [*parts, (answer[at:], "")]]
+
+
+def _citation(passage: Passage) -> str:
+    origin = _one_line(", ".join(filter(None, (passage.title, passage.source))))
+    text = _one_line(passage.text)
+    return f"evidence{f' ({origin})' if origin else ''}: {text[:_EXCERPT]}{'...' if text[_EXCERPT:] else ''}"

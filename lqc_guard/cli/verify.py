@@ -1,0 +1,92 @@
+"""`lqc-guard verify`: checks one answer, or a file of them, against evidence."""
+
+from __future__ import annotations
+
+import argparse
+import json
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from lqc_guard import limits
+from lqc_guard.cli import batch, exit_codes, mushroom
+from lqc_guard.cli.columns import Row
+from lqc_guard.cli.exit_codes import Exit
+from lqc_guard.cli.options import Commands, add_guard_options, guard_from, refuse_file_name
+from lqc_guard.cli.tables import STANDARD_STREAM, read_text
+from lqc_guard.errors import InputError
+
+if TYPE_CHECKING:
+    from lqc_guard.results import Passage
+
+
+def add_parser(commands: Commands) -> None:
+    parser = commands.add_parser(
+        "verify",
+        help="mark the false words of an answer, or of a file of them",
+        description="Mark the words of an answer that the evidence contradicts or does not support.",
+        epilog=exit_codes.HELP,
+    )
+    add = parser.add_argument
+    add("--question", metavar="TEXT", help="what was asked")
+    add("--answer", metavar="TEXT", help="the answer; - reads it from standard input")
+    add("--evidence", action="append", default=[], metavar="TEXT", help="a passage; may be repeated")
+    add("--evidence-file", action="append", default=[], metavar="FILE", help="a text file; may be repeated")
+    add("--json", action="store_true", help="print the result as JSON")
+    add_guard_options(parser, ["answers"])
+    files = batch.add_file_options(parser)
+    files.add_argument("--mushroom", action="store_true", help="write Mu-SHROOM's submission format")
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> int:
+    if (args.answer is None) == (args.file is None) or (args.file and args.question):
+        raise InputError("Pass either --question and --answer, or --file FILE.")
+    evidence = _given_evidence(args)
+    if args.file is not None:
+        return _verify_file(args, evidence)
+    batch.refuse_file_options(args, "mushroom")
+    answer = read_text(args.answer, args.encoding).rstrip() if args.answer == STANDARD_STREAM else args.answer
+    verification = guard_from(args).verify(args.question or "", answer, evidence)
+    if args.json:
+        print(json.dumps(verification.model_dump(mode="json")))
+    else:
+        from lqc_guard.cli.display import show_verification
+
+        show_verification(answer, verification)
+    return exit_codes.for_verification(verification)
+
+
+def _given_evidence(args: argparse.Namespace) -> list[Passage]:
+    from lqc_guard.inputs import passages
+    from lqc_guard.results import Passage
+
+    for text in args.evidence:
+        refuse_file_name(text, "--evidence-file")
+    files = [Passage(text=read_text(path, args.encoding), source=path) for path in args.evidence_file]
+    return passages([*args.evidence, *files])
+
+
+def _verify_file(args: argparse.Namespace, evidence: list[Passage]) -> int:
+    job = batch.Job(
+        columns=["answer", "id"] if args.mushroom else ["answer"],
+        optional=["question", "evidence"],
+        arguments=partial(_arguments, evidence),
+        judge=guard_from(args).verify_batch,
+        chunk=16,
+        exit_code=exit_codes.for_verification,
+        statuses={Exit.OK: "supported", Exit.FLAGGED: "flagged", Exit.UNCHECKED: "unverified"},
+        fields=["spans", "unchecked", "reason"],
+        record=(lambda row, result: mushroom.submission(row["id"], result)) if args.mushroom else None,
+    )
+    return batch.run_file(args, job)
+
+
+def _arguments(shared: list[Passage], row: Row) -> tuple[Any, ...]:
+    from lqc_guard.cli.records import evidence_of, text_of
+    from lqc_guard.inputs import passages
+
+    question = "" if row.get("question") is None else text_of(row, "question", limits.QUERY)
+    answer = text_of(row, "answer", limits.ANSWER)
+    if not answer.strip():  # It would count as supported, though in a file it is most often a cell that got lost.
+        raise InputError("The answer is empty; fill it in, or remove the row.")
+    return question, answer, passages([*evidence_of(row), *shared])
