@@ -20,7 +20,7 @@ _NAME = re.compile(r"(?<=[a-z,] )[A-Z][a-z]{3,}(?: [A-Z][a-z]{2,})*")
 
 def from_row(row: Row, source: str) -> AnswerExample:
     soft = {(label["start"], label["end"]): label["prob"] for label in row.get("soft_labels", [])}
-    spans = soft if soft and row["spans"] else dict.fromkeys(row["spans"], 1.0)
+    spans = soft if soft and row["spans"] else dict.fromkeys(map(tuple, row["spans"]), 1.0)
     return AnswerExample(row["question"], row["answer"], row["evidence"], spans, source, row["lang"])
 
 

@@ -18,11 +18,14 @@ _AFTER = (" please", ", please?", "? Thanks!", "? Thank you very much.", "? thx"
 _MONTHS = ("January", "March", "April", "June", "July", "September", "October", "December")
 
 
-def messages(name: str, rng: random.Random, copies: int = 1) -> list[Turn]:
-    """The context messages of one written file, with countries filled in."""
+def with_places(name: str, rng: random.Random, copies: int) -> list[str]:
+    """The lines of a written file, with countries filled in."""
     places = written_lines("context/places.txt")
-    lines = [line.partition(": ") for line in written_lines(f"context/{name}.txt")] * copies
-    return [Turn(role, text.replace("{place}", rng.choice(places))) for role, _, text in lines]
+    return [line.replace("{place}", rng.choice(places)) for line in written_lines(name) * copies]
+
+
+def messages(name: str, rng: random.Random, copies: int = 1) -> list[Turn]:
+    return [Turn(*line.split(": ", 1)) for line in with_places(f"context/{name}.txt", rng, copies)]
 
 
 def _dated(text: str, rng: random.Random) -> str:

@@ -32,3 +32,9 @@ def shared_rows(shared_data):
             return [json.loads(line) for line in lines]
 
     return read
+
+
+@pytest.fixture
+def empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("LQC_GUARD_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"

@@ -44,8 +44,9 @@ class QueryClassifier:
         self._remembered_vector = lru_cache(_REMEMBERED_PIECES)(self.vector)
 
     @classmethod
-    def from_pretrained(cls, folder: Folder = SHIPPED / "classifier") -> Self:
-        return cls(load_model(folder, ClassifierConfig))
+    def from_pretrained(cls, folder: Folder | None = None) -> Self:
+        """The model in `folder`, or the shipped one."""
+        return cls(load_model(SHIPPED / "classifier" if folder is None else folder, ClassifierConfig))
 
     def save_pretrained(self, folder: Folder) -> None:
         self.model.save(folder)

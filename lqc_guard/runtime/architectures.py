@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from lqc_guard.errors import ModelError
 from lqc_guard.runtime.arrays import Floats
 from lqc_guard.runtime.checkpoint import Checkpoint
 from lqc_guard.runtime.onnx_builder import GraphBuilder
@@ -31,6 +32,12 @@ class Network:
         self.config = self.weights.config
         self.heads: int = self.config["num_attention_heads"]
         self.length = graph.op("Shape", self.words, start=1, end=2)
+
+    def require(self, **expected: object) -> None:
+        """Refuse a variant of the architecture that this graph would misread."""
+        for key, value in expected.items():
+            if (found := self.config.get(key, value)) != value:
+                raise ModelError(f"This backbone has {key}={found!r} and only {value!r} is supported; choose another.")
 
     def linear(self, x: str, name: str) -> str:
         return self.graph.linear(x, self.weights[f"{name}.weight"], self.weights.get(f"{name}.bias"))
@@ -64,6 +71,7 @@ class Network:
 
 
 def _bert(net: Network, *, counts_from_padding: bool = False) -> Iterator[str]:
+    net.require(hidden_act="gelu", position_embedding_type="absolute")
     first = net.config["pad_token_id"] + 1 if counts_from_padding else 0
     positions = net.weights["embeddings.position_embeddings.weight"][first:]
     positions = positions + net.weights["embeddings.token_type_embeddings.weight"][0]
@@ -92,6 +100,9 @@ def _distance_embeddings(net: Network) -> Floats:
 
 
 def _deberta_v3(net: Network) -> Iterator[str]:
+    net.require(
+        hidden_act="gelu", conv_kernel_size=0, position_biased_input=False, share_att_key=True, type_vocab_size=0
+    )
     graph, op, integers = net.graph, net.graph.op, net.graph.integers
     distances = _distance_embeddings(net)
     scale = float((3 * net.config["hidden_size"] / net.heads) ** -0.5)
@@ -129,7 +140,10 @@ def _rotary_frequencies(config: dict[str, Any]) -> Floats:
     rope = {**config, **(config.get("rope_scaling") or {}), **(config.get("rope_parameters") or {})}
     size = config.get("head_dim") or config["hidden_size"] // config["num_attention_heads"]
     frequencies: Floats = rope["rope_theta"] ** (-np.arange(0, size, 2, dtype=np.float32) / size)
-    if rope.get("rope_type") == "llama3":
+    scaling = rope.get("rope_type", rope.get("type", "default"))
+    if scaling not in ("default", "llama3"):
+        raise ModelError(f"This backbone scales its positions by {scaling!r}, which is not supported; choose another.")
+    if scaling == "llama3":
         turns = rope["original_max_position_embeddings"] * frequencies / (2 * np.pi)
         kept = np.clip((turns - rope["low_freq_factor"]) / (rope["high_freq_factor"] - rope["low_freq_factor"]), 0, 1)
         frequencies = frequencies * (kept + (1 - kept) / rope["factor"])
@@ -137,6 +151,7 @@ def _rotary_frequencies(config: dict[str, Any]) -> Floats:
 
 
 def _llama(net: Network) -> Iterator[str]:
+    net.require(hidden_act="silu")
     op = net.graph.op
     shared_heads = net.config["num_key_value_heads"]
     angles = np.outer(np.arange(MAX_TOKENS), _rotary_frequencies(net.config))

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 import onnxruntime
-from tokenizers import Tokenizer
 
 from lqc_guard.errors import ModelError
 from lqc_guard.runtime.arrays import Floats, Tensors
 from lqc_guard.runtime.cache import converted
-from lqc_guard.runtime.spec import GRAPH_FILE, TOKENIZER_FILE, WORDS_FILE, BackboneSpec
+from lqc_guard.runtime.spec import GRAPH_FILE, WORDS_FILE, BackboneSpec
+from lqc_guard.runtime.tokenizer import load_tokenizer
 
 
 def _providers() -> list[str]:
@@ -32,12 +32,9 @@ class Backbone:
         try:
             self._session = onnxruntime.InferenceSession(self.folder / GRAPH_FILE, options, providers)
             self._words = np.load(self.folder / WORDS_FILE, mmap_mode="r")
-            self.tokenizer = Tokenizer.from_file(str(self.folder / TOKENIZER_FILE))
-        except Exception as error:  # Neither library has an error class to catch.
+            self.tokenizer = load_tokenizer(self.folder)
+        except Exception as error:  # These libraries have no error class to catch.
             raise ModelError(f"The cached model in {self.folder} is damaged; delete that folder.") from error
-        self.tokenizer.no_padding()
-        self.tokenizer.no_truncation()
-        self.tokenizer.encode_special_tokens = True  # A user's "</s>" stays text.
 
     def states(self, ids: Sequence[int]) -> Floats:
         """One row per token: the chosen layers' states, side by side."""

@@ -1,6 +1,5 @@
 """Downloads a backbone and converts it into the files that are served."""
 
-import shutil
 from itertools import islice
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from lqc_guard.runtime.arrays import Tensors
 from lqc_guard.runtime.checkpoint import Checkpoint
 from lqc_guard.runtime.onnx_builder import GraphBuilder
 from lqc_guard.runtime.spec import GRAPH_FILE, TOKENIZER_FILE, WORDS_FILE, BackboneSpec
+from lqc_guard.runtime.tokenizer_conversion import convert_tokenizer
 
 
 def checkpoint_folder(spec: BackboneSpec) -> Path:
@@ -35,9 +35,7 @@ def convert(spec: BackboneSpec, updates: Tensors, target: Path) -> None:
     source = checkpoint_folder(spec)
     try:
         _write(spec, Checkpoint(source, updates), target)
-        shutil.copyfile(source / TOKENIZER_FILE, target / TOKENIZER_FILE)
-    except ModelError:
-        raise
+        convert_tokenizer(source, target)
     except (FileNotFoundError, KeyError, ValueError, SafetensorError) as error:
         raise ModelError(
             f"The backbone in {source} is damaged or incomplete ({error!r}); it needs config.json, "

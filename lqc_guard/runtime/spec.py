@@ -23,3 +23,5 @@ class BackboneSpec(BaseModel):
 GRAPH_FILE = "graph.onnx"
 WORDS_FILE = "words.npy"
 TOKENIZER_FILE = "tokenizer.json"
+PIECES_FILE = "pieces.model"
+SPECIALS_FILE = "specials.json"

@@ -40,7 +40,7 @@ def _pool(lane: Lane, process: int) -> ThreadPoolExecutor:
 
 def parallel_map(function: Callable[[Item], Result], items: Sequence[Item], lane: Lane = "bulk") -> list[Result]:
     # A worker that waited for its own pool could deadlock it.
-    if len(items) < 2 or getattr(_local, "lane", None) == lane:
+    if getattr(_local, "lane", None) == lane:
         return [function(item) for item in items]
     context = copy_context()
     return list(_pool(lane, os.getpid()).map(lambda item: context.copy().run(function, item), items))
@@ -48,7 +48,7 @@ def parallel_map(function: Callable[[Item], Result], items: Sequence[Item], lane
 
 def in_lane(lane: Lane, function: Callable[[], Result]) -> Result:
     """Run on one of the lane's threads, so that many callers do not all compete for the interpreter."""
-    return function() if getattr(_local, "lane", None) == lane else _pool(lane, os.getpid()).submit(function).result()
+    return parallel_map(lambda call: call(), [function], lane)[0]
 
 
 async def off_loop(lane: Lane, function: Callable[[], Result]) -> Result:

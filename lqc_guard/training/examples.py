@@ -16,6 +16,7 @@ class QueryExample:
     labels: Mapping[str, float]
     source: str = ""
     weight: float = 1.0
+    history: Sequence[Turn] = ()
 
     @property
     def flawed(self) -> bool:

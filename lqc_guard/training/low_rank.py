@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 import safetensors.numpy
 import torch
-from tokenizers import Tokenizer
 from torch import Tensor, nn
 from transformers import AutoModel
 
@@ -17,7 +16,8 @@ from lqc_guard.query.encoder import ClassifierConfig, query_ids
 from lqc_guard.runtime.arrays import Floats
 from lqc_guard.runtime.conversion import checkpoint_folder
 from lqc_guard.runtime.model_folder import UPDATE_PREFIX
-from lqc_guard.runtime.spec import TOKENIZER_FILE, BackboneSpec
+from lqc_guard.runtime.spec import BackboneSpec
+from lqc_guard.runtime.tokenizer import HubTokenizer
 from lqc_guard.training.examples import QueryExample
 from lqc_guard.training.heads import DEVICE, Head, label_matrix, masked_cross_entropy, optimise
 
@@ -89,9 +89,8 @@ def tune_backbone(
     checkpoint: Path | None = None,
 ) -> dict[str, Floats]:
     """Learn the updates, through a throwaway head with one output per label, side tasks included."""
-    tokenizer = Tokenizer.from_file(str(checkpoint_folder(config.backbone) / TOKENIZER_FILE))
-    tokenizer.no_padding()
-    ids = [query_ids(tokenizer, config.template, example.text) or [0] for example in examples]
+    tokenizer = HubTokenizer(checkpoint_folder(config.backbone))
+    ids = [query_ids(tokenizer, config.template, example.text) for example in examples]
     names = sorted({name for example in examples for name in example.labels})
     targets = label_matrix((example.labels for example in examples), names)
     weights = torch.tensor([example.weight for example in examples])

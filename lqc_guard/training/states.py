@@ -6,6 +6,7 @@ import sqlite3
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 from tqdm import tqdm
@@ -55,9 +56,12 @@ def query_states(backbone: Backbone, template: str, texts: Sequence[str]) -> Flo
     return np.stack(parts).astype(np.float32)
 
 
-def answer_readings(
-    backbone: Backbone, config: VerifierConfig, examples: Sequence[AnswerExample]
-) -> list[tuple[list[Sentence], list[Reading]]]:
+class ReadAnswer(NamedTuple):
+    sentences: list[Sentence]
+    readings: list[Reading]
+
+
+def read_answers(backbone: Backbone, config: VerifierConfig, examples: Sequence[AnswerExample]) -> list[ReadAnswer]:
     """Each example's sentences, and what the span head is given for them."""
     sentences: list[list[Sentence]] = []
     features: list[Floats] = []
@@ -69,4 +73,4 @@ def answer_readings(
     flat = [sentence for group in sentences for sentence in group]
     keys = [f"sentence {sentence.ids} {sentence.token_rows[0]}" for sentence in flat]
     readings = map(Reading, cached_states(backbone, keys, lambda row: sentence_states(backbone, flat[row])), features)
-    return [(group, list(islice(readings, len(group)))) for group in sentences]
+    return [ReadAnswer(group, list(islice(readings, len(group)))) for group in sentences]

@@ -67,8 +67,9 @@ class HiddenStateVerifier:
         self._sighted, self._blind = SpanHead(model.tensors, "sighted"), SpanHead(model.tensors, "blind")
 
     @classmethod
-    def from_pretrained(cls, folder: Folder = SHIPPED / "verifier", *, language: str | None = None) -> Self:
-        return cls(load_model(folder, VerifierConfig), language=language)
+    def from_pretrained(cls, folder: Folder | None = None, *, language: str | None = None) -> Self:
+        """The model in `folder`, or the shipped one."""
+        return cls(load_model(SHIPPED / "verifier" if folder is None else folder, VerifierConfig), language=language)
 
     def save_pretrained(self, folder: Folder) -> None:
         self.model.save(folder)
@@ -82,16 +83,12 @@ class HiddenStateVerifier:
     def verify_with_doubt(self, question: str, answer: str, evidence: Sequence[Passage]) -> tuple[Verification, float]:
         """The verdict, and the probability that the answer's most suspect claim is wrong."""
         index, sentences = in_lane("bulk", lambda: self._read(question, answer, evidence))
-        if not sentences:
-            return Verification(status="supported", reason=_NO_CLAIM, scores=[0.0] * len(answer)), 0.0
 
         def reading(sentence: Sentence) -> Reading:
             features = token_features(question, answer, sentence, index, self._language)
             return Reading(sentence_states(self.backbone, sentence), features)
 
-        readings = (
-            parallel_map(reading, sentences) if sentences[1:] else [in_lane("bulk", lambda: reading(sentences[0]))]
-        )
+        readings = parallel_map(reading, sentences)
         judgement = (self._sighted if index else self._blind)(readings)
         verdict = conclude(answer, sentences, judgement, evidence if index else [], self.model.config.threshold)
         doubt = float(judgement.wrong[judgement.claim_free < _CLAIM_FREE_FROM].max(initial=0))

@@ -6,12 +6,12 @@ from typing import ClassVar
 
 import numpy as np
 from pydantic import Field
-from tokenizers import Tokenizer
 
 from lqc_guard.runtime.arrays import Floats
 from lqc_guard.runtime.backbone import Backbone
 from lqc_guard.runtime.model_folder import ModelConfig
 from lqc_guard.runtime.spec import MAX_TOKENS
+from lqc_guard.runtime.tokenizer import Tokenizer
 from lqc_guard.text import Range, trimmed, word_list, words
 from lqc_guard.verify.evidence import EvidenceIndex, Selection, folded, stem, terms
 from lqc_guard.verify.statements import answer_sentences
@@ -48,9 +48,8 @@ def _encode(tokenizer: Tokenizer, answer: str, at: Range, question: str, selecti
     evidence = f"{selection.text} " if selection else ""
     # An entailment model judges best with the question among its premises, but "Yes." says nothing without it.
     lead = f"{question} " if end - start <= _FRAGMENT_CHARACTERS and len(word_list(answer[start:end])) < 5 else ""
-    encoding = tokenizer.encode(evidence + ("" if lead else question), (lead + answer[start:end]).lstrip())
+    ids, offsets, parts = tokenizer.pair(evidence + ("" if lead else question), (lead + answer[start:end]).lstrip())
     lead = lead.lstrip()
-    ids, offsets, parts = encoding.ids, encoding.offsets, encoding.sequence_ids
     if len(ids) > MAX_TOKENS:
         # Some scripts take several tokens a character. Shorten the longest part; all of the answer is still read.
         longest = max(end - start, len(question), len(evidence))

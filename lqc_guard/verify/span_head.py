@@ -89,6 +89,8 @@ class SpanHead:
         return pooled if how == "max" else pooled / counts[:, None].astype(np.float32)
 
     def __call__(self, answer: Sequence[Reading]) -> Judgement:
+        if not answer:
+            return Judgement([], *np.zeros((len(SENTENCE_OUTPUTS), 0), np.float32))
         batch = Batch.of([answer])
         tokens, sentences = map(sigmoid, span_logits(self._parts, self, batch))
         return Judgement(np.split(tokens[:, 0], batch.tokens_per_sentence.cumsum()[:-1]), *sentences.T)

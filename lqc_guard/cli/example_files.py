@@ -1,0 +1,61 @@
+"""Whole files of examples, for the commands that train, calibrate and evaluate."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from lqc_guard.cli.tables import read_rows, table_options
+from lqc_guard.cli.terminal import tell
+from lqc_guard.errors import InputError
+
+if TYPE_CHECKING:
+    from lqc_guard.training.examples import AnswerExample, QueryExample
+
+Example = TypeVar("Example")
+
+
+def read_examples(
+    path: Path,
+    args: argparse.Namespace,
+    columns: Sequence[str],
+    optional: Sequence[str],
+    parse: Callable[[Any], Example],
+) -> list[Example]:
+    """Bad rows are reported by line and left out."""
+    examples = []
+    for line, row in read_rows(path, columns, optional, **table_options(args)):
+        try:
+            if isinstance(row, InputError):
+                raise row
+            examples.append(parse(row))
+        except InputError as error:
+            tell(f"{path}, line {line}, is left out: {error}")
+    if not examples:
+        raise InputError(f"{path} has no usable rows; it needs the columns {', '.join(columns)}.")
+    return examples
+
+
+def query_examples(path: Path, args: argparse.Namespace) -> list[QueryExample]:
+    from lqc_guard.training.rows import query_example
+
+    return read_examples(path, args, ["text", "label"], ["source", "history"], query_example)
+
+
+def answer_examples(path: Path, args: argparse.Namespace) -> list[AnswerExample]:
+    from lqc_guard.cli.records import evidence_of
+    from lqc_guard.training.rows import answer_example
+
+    optional = ["question", "evidence", "soft_labels", "source", "lang"]
+    return read_examples(
+        path, args, ["answer", "spans"], optional, lambda row: answer_example(row | {"evidence": evidence_of(row)})
+    )
+
+
+def prompts(path: Path, args: argparse.Namespace) -> list[QueryExample]:
+    """Ordinary prompts, which need no label."""
+    from lqc_guard.training.rows import query_example
+
+    return read_examples(path, args, ["text"], ["history"], lambda row: query_example(row | {"label": "ordinary"}))

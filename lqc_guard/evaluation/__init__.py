@@ -1,0 +1,1 @@
+"""The papers' experiments, as tools for any data."""

@@ -1,0 +1,50 @@
+"""Thresholds for a chosen false-alarm rate, from ordinary prompts alone."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from lqc_guard.errors import InputError
+from lqc_guard.query.classifier import QueryClassifier
+from lqc_guard.query.reading import Turn
+from lqc_guard.results import KINDS
+from lqc_guard.runtime.arrays import Floats, logit, sigmoid
+from lqc_guard.runtime.threads import parallel_map
+
+Prompt = tuple[str, Sequence[Turn]]
+_CLEARANCE = 0.01
+
+
+class Calibration(NamedTuple):
+    classifier: QueryClassifier
+    flagged_before: float
+    flagged_after: float
+
+
+def score_matrix(classifier: QueryClassifier, prompts: Sequence[Prompt]) -> Floats:
+    """A row of `KINDS` per prompt, with as much context read as any sensitivity would read."""
+    assessments = parallel_map(lambda prompt: classifier.assess(*prompt, sensitivity=1), prompts)
+    return np.array([list(assessment.scores.values()) for assessment in assessments], np.float32)
+
+
+def calibrate(classifier: QueryClassifier, prompts: Sequence[Prompt], rate: float) -> Calibration:
+    """Move all thresholds together, so that new prompts like these are flagged at most at `rate`, on average."""
+    if not 0 < rate < 1:
+        raise InputError(f"The false-alarm rate is {rate}; pass a share between 0 and 1, such as 0.02.")
+    allowed = math.floor(rate * (len(prompts) + 1)) - 1  # the split-conformal rank
+    if allowed < 0:
+        raise InputError(
+            f"{len(prompts)} prompts are too few for a rate of {rate}; give {math.ceil(1 / rate)} or more."
+        )
+    before = classifier.thresholds()
+    used = np.isfinite(before)
+    scores = score_matrix(classifier, prompts)[:, used]
+    margins = np.sort((logit(scores) - logit(before[used])).max(axis=1))[::-1]
+    # Below the most sensitive setting, flags would be noise however quiet the log is.
+    after = np.maximum(sigmoid(logit(before[used]) + margins[allowed] + _CLEARANCE), classifier.thresholds(1)[used])
+    thresholds = dict(zip((kind for kind, on in zip(KINDS, used) if on), after.tolist()))
+    note = f"\n## Calibration\n\nThresholds were set on {len(prompts)} prompts, for a false-alarm rate of {rate}.\n"
+    shares = (float((scores >= limits).any(axis=1).mean()) for limits in (before[used], after))
+    return Calibration(classifier.with_thresholds(thresholds, classifier.model.card + note), *shares)

@@ -1,0 +1,140 @@
+"""Whole models from a user's examples: adapted from an existing model, or new on any backbone."""
+
+import random
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Generic, NamedTuple, TypeVar
+
+import torch
+
+from lqc_guard.errors import InputError
+from lqc_guard.query.classifier import QueryClassifier
+from lqc_guard.query.encoder import ClassifierConfig
+from lqc_guard.query.reading import canonical
+from lqc_guard.results import KINDS
+from lqc_guard.runtime.backbone import Backbone
+from lqc_guard.runtime.model_folder import Config, StoredModel
+from lqc_guard.runtime.threads import parallel_map
+from lqc_guard.training.backbones import pinned
+from lqc_guard.training.card import model_card
+from lqc_guard.training.examples import AnswerExample, QueryExample
+from lqc_guard.training.low_rank import tune_backbone
+from lqc_guard.training.metrics import Figures, flag_figures, span_figures
+from lqc_guard.training.queries import QueryTraining, adapt_kinds, fit_head, query_vectors
+from lqc_guard.training.spans import SpanTraining, fit_span_head, verdicts
+from lqc_guard.training.states import read_answers
+from lqc_guard.verify.hidden_state import HiddenStateVerifier
+from lqc_guard.verify.reader import VerifierConfig
+
+Example = TypeVar("Example", QueryExample, AnswerExample)
+_HELD_OUT_SHARE = 0.2
+_FEWEST_EXAMPLES = 10
+
+
+class Trained(NamedTuple, Generic[Config]):
+    model: StoredModel[Config]
+    before: Figures | None
+    """The starting model's held-out figures, if there was one."""
+    after: Figures
+
+
+def hold_out(examples: Sequence[Example], seed: int) -> tuple[list[Example], list[Example]]:
+    """Training and held-out examples. Repeats of a query, and answers to one question, stay on one side."""
+    keys = [
+        canonical(e.text if isinstance(e, QueryExample) else e.question or "".join(e.evidence) or e.answer)
+        for e in examples
+    ]
+    distinct = sorted(set(keys))
+    if len(distinct) < _FEWEST_EXAMPLES:
+        raise InputError(f"There are {len(distinct)} different examples; give at least {_FEWEST_EXAMPLES}.")
+    held = set(random.Random(seed).sample(distinct, round(len(distinct) * _HELD_OUT_SHARE)))
+    return [e for e, k in zip(examples, keys) if k not in held], [e for e, k in zip(examples, keys) if k in held]
+
+
+def _trained(
+    model: StoredModel[Config],
+    start: StoredModel[Config] | None,
+    score: Callable[[StoredModel[Config]], Figures],
+    settings: object,
+    sizes: tuple[int, int],
+) -> Trained[Config]:
+    after = score(model)
+    data = [f"{sizes[0]} examples given by the user", *(["those of the starting model, below"] if start else [])]
+    card = model_card(
+        model.config, data=data, settings=settings, figures=after, measured_on=f"{sizes[1]} held-out examples"
+    )
+    if start:
+        card += f"\n---\n\nThe starting model:\n\n{start.card}"
+    return Trained(replace(model, card=card), score(start) if start else None, after)
+
+
+def train_classifier(
+    examples: Sequence[QueryExample],
+    held_out: Sequence[QueryExample],
+    start: QueryClassifier | ClassifierConfig,
+    settings: QueryTraining,
+    tune_epochs: int = 0,
+) -> Trained[ClassifierConfig]:
+    """Adapt a classifier or, given a config, train a new one, first tuning its backbone for `tune_epochs`."""
+    # The heads trained here read the query alone, and it may be the history that makes this one clear.
+    examples = [
+        replace(example, labels={k: v for k, v in example.labels.items() if v or k != "incomplete"})
+        if any(turn.role != "system" for turn in example.history)
+        else example
+        for example in examples
+    ]
+    texts = [example.text for example in examples]
+    if isinstance(start, QueryClassifier):
+        base, backbone, config = start.model, start.backbone, start.model.config
+        tensors = {
+            **base.tensors,
+            **adapt_kinds(base.tensors, query_vectors(backbone, config, texts), examples, settings),
+        }
+    else:
+        if len({example.flawed for example in examples}) < 2:
+            raise InputError("A new classifier needs both clear and flawed examples; add some, or adapt a model.")
+        seen = {kind: 0.5 for kind in KINDS if any(example.labels.get(kind) for example in examples)}
+        base, config = None, start.model_copy(update={"backbone": pinned(start.backbone), "thresholds": seen})
+        torch.manual_seed(settings.seed)
+        tensors = tune_backbone(config, examples, epochs=tune_epochs) if tune_epochs else {}
+        backbone = Backbone(config.backbone, StoredModel(config, tensors).updates)
+        tensors |= fit_head("kinds", query_vectors(backbone, config, texts), examples, KINDS, settings)
+
+    def score(model: StoredModel[ClassifierConfig]) -> Figures:
+        classifier = QueryClassifier(model, backbone)
+        flagged = parallel_map(lambda e: classifier.assess(e.text, e.history).kind is not None, held_out)
+        return flag_figures([example.flawed for example in held_out], flagged)
+
+    return _trained(StoredModel(config, tensors), base, score, settings, (len(examples), len(held_out)))
+
+
+def train_verifier(
+    examples: Sequence[AnswerExample],
+    held_out: Sequence[AnswerExample],
+    start: HiddenStateVerifier | VerifierConfig,
+    settings: SpanTraining,
+) -> Trained[VerifierConfig]:
+    """Adapt a verifier or, given a config, train a new one."""
+    if isinstance(start, HiddenStateVerifier):
+        base, backbone, config = start.model, start.backbone, start.model.config
+        settings = replace(settings, rate=settings.rate / 5)
+        blind = [example for example in examples if not example.evidence]
+    else:
+        base, config = None, start.model_copy(update={"backbone": pinned(start.backbone)})
+        backbone = Backbone(config.backbone, {})
+        blind = [replace(example, evidence=[]) for example in examples]
+    sighted = [example for example in examples if example.evidence]
+    # Without both, a tagger learns where claims are and not whether they hold.
+    if (sighted or not base) and len({bool(example.spans) for example in sighted}) < 2:
+        raise InputError("Training needs both right and wrong answers, each with its evidence; add the missing ones.")
+    tensors = dict(base.tensors) if base else {}
+    for name, members in (("sighted", sighted), ("blind", blind)):
+        if members:
+            answers = read_answers(backbone, config, members)
+            tensors |= fit_span_head(name, members, answers, settings, base.tensors if base else None)
+    read = read_answers(backbone, config, held_out)
+
+    def score(model: StoredModel[VerifierConfig]) -> Figures:
+        return span_figures(held_out, verdicts(model.tensors, config.threshold, held_out, read))
+
+    return _trained(StoredModel(config, tensors), base, score, settings, (len(examples), len(held_out)))

@@ -1,0 +1,89 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+import torch
+
+from lqc_guard import GuardError
+from lqc_guard.runtime.backbone import Backbone
+from lqc_guard.runtime.conversion import checkpoint_folder
+from lqc_guard.runtime.model_folder import StoredModel
+from lqc_guard.runtime.spec import BackboneSpec
+from lqc_guard.runtime.tokenizer import HubTokenizer
+from lqc_guard.training.low_rank import TunableBackbone
+from tests.tiny_models import FAMILIES, tiny_backbone
+
+TEXT = "A sentence that is long enough for its far distances to share a bucket."
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_served_states_equal_the_tuned_torch_models(family, tmp_path, empty_cache):
+    name = tiny_backbone(tmp_path / family, family, torch.bfloat16)
+    spec = BackboneSpec(name=name, layers=(0, 1, 2), precision="float32")
+    trained = TunableBackbone(spec, rank=2)
+    with torch.no_grad():
+        for tensor in trained.parameters():
+            if tensor.requires_grad:
+                tensor.copy_((torch.randn_like(tensor) * 0.2).half())
+        served = Backbone(spec, StoredModel(None, trained.export()).updates)
+        for ids in (served.tokenizer.ids(TEXT), [5]):
+            np.testing.assert_allclose(served.states(ids), trained(torch.tensor([ids]))[0], atol=2e-3, rtol=2e-3)
+
+
+@pytest.mark.parametrize("stage", ["classifier", "verifier"])
+def test_shipped_int8_states_agree_with_the_trained_float_model(guard, stage):
+    served = getattr(guard, stage)
+    spec, updates = served.model.config.backbone, served.model.updates
+    trained = TunableBackbone(spec, rank=16)
+    ids = served.backbone.tokenizer.ids(TEXT)
+    with torch.no_grad():
+        for name, tensor in updates.items():
+            trained.model.get_parameter(name.replace(".weight.", ".")).copy_(torch.tensor(tensor))
+        cosines = torch.cosine_similarity(trained(torch.tensor([ids]))[0], torch.tensor(served.backbone.states(ids)))
+    assert cosines.mean() > 0.99
+
+
+@pytest.mark.parametrize("stage", ["classifier", "verifier"])
+def test_the_converted_tokenizer_gives_the_hubs_ids(guard, stage):
+    served = getattr(guard, stage)
+    hub = HubTokenizer(checkpoint_folder(served.model.config.backbone))
+    for text in (TEXT, "東京 café, Ärger & 🗼 №5", "من كتب هاملت؟"):
+        assert served.backbone.tokenizer.pair(text, text).ids == hub.pair(text, text).ids
+
+
+def test_no_layer_past_the_last_one_used_is_run(tmp_path, empty_cache):
+    backbone = Backbone(BackboneSpec(name=tiny_backbone(tmp_path / "m", "llama"), layers=(2,)), {})
+    nodes = onnx.load(backbone.folder / "graph.onnx").graph.node
+    assert [node.op_type for node in nodes].count("Attention") == 2
+
+
+def test_int8_weights_cannot_saturate_without_vnni(tmp_path, empty_cache):
+    backbone = Backbone(BackboneSpec(name=tiny_backbone(tmp_path / "m", "bert"), layers=(1,)), {})
+    arrays = map(onnx.numpy_helper.to_array, onnx.load(backbone.folder / "graph.onnx").graph.initializer)
+    largest = max(int(np.abs(array).max()) for array in arrays if array.dtype == np.int8)
+    assert 2 * 255 * largest <= 32767
+
+
+@pytest.mark.parametrize(
+    ("family", "change", "layer", "message"),
+    [
+        ("bert", {}, 9, "has no layer 9"),
+        ("bert", {"model_type": "mamba"}, 1, "is a mamba model"),
+        ("bert", {"hidden_act": "relu"}, 1, "hidden_act"),
+        ("deberta-v2", {"conv_kernel_size": 3}, 1, "conv_kernel_size"),
+        ("llama", {"rope_parameters": {"rope_type": "yarn", "rope_theta": 1e4}}, 1, "yarn"),
+    ],
+)
+def test_a_backbone_that_would_be_misread_is_refused(family, change, layer, message, tmp_path, empty_cache):
+    config = Path(tiny_backbone(tmp_path / "m", family), "config.json")
+    config.write_text(json.dumps(json.loads(config.read_text()) | change))
+    with pytest.raises(GuardError, match=message):
+        Backbone(BackboneSpec(name=str(config.parent), layers=(layer,)), {})
+
+
+def test_an_unknown_execution_provider_is_refused(monkeypatch):
+    monkeypatch.setenv("LQC_GUARD_PROVIDER", "Abacus")
+    with pytest.raises(GuardError, match=r"Abacus.*CPUExecutionProvider"):
+        Backbone(BackboneSpec(name="unused", layers=(1,)), {})
