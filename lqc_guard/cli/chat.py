@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 
 from lqc_guard.cli.exit_codes import Exit
-from lqc_guard.cli.options import Commands, add_chat_model_option, add_guard_options, guard_from
+from lqc_guard.cli.options import Commands, add_chat_model_option, add_guard_options, guard_from, mention_sources
 from lqc_guard.cli.terminal import tell
 from lqc_guard.errors import GuardError
 
@@ -28,6 +28,7 @@ def run(args: argparse.Namespace) -> int:
     from lqc_guard.cli.conversation import Conversation
 
     guard = guard_from(args).load()
+    mention_sources(args)
     code = Exit.OK
     with closing(Conversation(load_chat_model(args.model), guard, args.system)) as conversation:
         for text in _user_lines():

@@ -50,14 +50,19 @@ class Columns:
     def missing(self, names: Sequence[str]) -> list[str]:
         return [column for column in (*self.required, *self.chosen) if not self._candidates(column, names)]
 
+    def complaint(self, names: Sequence[str]) -> str:
+        """What to say of names that lack a column."""
+        column = self.missing(names)[0]
+        return (
+            f"There is no column {self.chosen.get(column, column)!r} among {names!s:.200}; "
+            f"name the right one with --column {column}=NAME."
+        )
+
     def among(self, given: Iterable[str]) -> dict[str, str]:
         """The file's name for each column that it has. Case, spaces and punctuation do not count."""
         names = list(given)
-        if missing := self.missing(names):
-            raise InputError(
-                f"There is no column {self.chosen.get(missing[0], missing[0])!r} among {names!s:.200}; "
-                f"name the right one with --column {missing[0]}=NAME."
-            )
+        if self.missing(names):
+            raise InputError(self.complaint(names))
         found = {}
         for column in (*self.required, *self.optional):
             candidates = self._candidates(column, names)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
 
 import lqc_guard
+from lqc_guard.cli.terminal import tell
 from lqc_guard.errors import InputError
 
 if TYPE_CHECKING:
@@ -68,6 +69,12 @@ def add_guard_options(parser: argparse.ArgumentParser, parts: Collection[Part] =
             help="what to do with a flagged answer (default: annotate)",
         )
         group.add_argument("--shadow", action="store_true", help="record verdicts, and change nothing")
+
+
+def mention_sources(args: argparse.Namespace) -> None:
+    """For answers that come without evidence. A verdict's reason speaks of a retriever, and not of these options."""
+    if not (args.docs or args.wikipedia or args.judge):
+        tell("With no evidence, claims stay unverified; --docs DIR or --wikipedia searches for some.")
 
 
 def guard_from(args: argparse.Namespace) -> Guard:

@@ -189,7 +189,9 @@ def _csv_rows(lines: Iterator[Line], wanted: Columns) -> Rows:
     tables = [_cells(line, separator) if separator else [] for (_, line), separator in zip(head, separators)]
     if not any(separators):
         check_decoded(head[0][1])
-        wanted.among(max((_cells(line, s) for _, line in head[:5] for s in _SEPARATORS), key=len))
+        likeliest = max((_cells(line, separator) for _, line in head[:5] for separator in _SEPARATORS), key=len)
+        hint = " If the file has no header, pass --format text." if len(wanted.required) == 1 else ""
+        raise InputError(wanted.complaint(likeliest) + hint)
     # A title such as "Question" is a header of one column, so the line that fills the most cells wins.
     start = max(range(len(head)), key=lambda at: sum(map(bool, tables[at])))
     header = tables[start]

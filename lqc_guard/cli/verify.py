@@ -11,7 +11,7 @@ from lqc_guard import limits
 from lqc_guard.cli import batch, exit_codes, mushroom
 from lqc_guard.cli.columns import Row
 from lqc_guard.cli.exit_codes import Exit
-from lqc_guard.cli.options import Commands, add_guard_options, guard_from, refuse_file_name
+from lqc_guard.cli.options import Commands, add_guard_options, guard_from, mention_sources, refuse_file_name
 from lqc_guard.cli.tables import STANDARD_STREAM, read_text
 from lqc_guard.errors import InputError
 
@@ -53,6 +53,8 @@ def run(args: argparse.Namespace) -> int:
         from lqc_guard.cli.display import show_verification
 
         show_verification(answer, verification)
+    if verification.status == "unverified" and not evidence:
+        mention_sources(args)
     return exit_codes.for_verification(verification)
 
 
@@ -70,7 +72,7 @@ def _verify_file(args: argparse.Namespace, evidence: list[Passage]) -> int:
     job = batch.Job(
         columns=["answer", "id"] if args.mushroom else ["answer"],
         optional=["question", "evidence"],
-        arguments=partial(_arguments, evidence),
+        arguments=partial(_arguments, shared=evidence, may_be_empty=args.mushroom),
         judge=guard_from(args).verify_batch,
         chunk=16,
         exit_code=exit_codes.for_verification,
@@ -81,12 +83,13 @@ def _verify_file(args: argparse.Namespace, evidence: list[Passage]) -> int:
     return batch.run_file(args, job)
 
 
-def _arguments(shared: list[Passage], row: Row) -> tuple[Any, ...]:
+def _arguments(row: Row, shared: list[Passage], may_be_empty: bool) -> tuple[Any, ...]:
     from lqc_guard.cli.records import evidence_of, text_of
     from lqc_guard.inputs import passages
 
     question = "" if row.get("question") is None else text_of(row, "question", limits.QUERY)
     answer = text_of(row, "answer", limits.ANSWER)
-    if not answer.strip():  # It would count as supported, though in a file it is most often a cell that got lost.
+    # It would count as supported, though it is most often a cell that got lost. A submission needs every id.
+    if not (answer.strip() or may_be_empty):
         raise InputError("The answer is empty; fill it in, or remove the row.")
     return question, answer, passages([*evidence_of(row), *shared])

@@ -1,0 +1,5 @@
+FLAWED = "At what age is it legal to buy alcohol?"
+CLEAR = "Who wrote Hamlet?"
+QUESTION = "When was the Eiffel Tower completed?"
+EVIDENCE = "The Eiffel Tower was completed in 1889."
+BAD = "The Eiffel Tower was completed in 1950."
