@@ -30,8 +30,8 @@ def is_prose(message: object) -> TypeGuard[AIMessage]:
 
 
 def with_text_added(message: Message, text: str) -> Message:
-    content = message.content
-    longer = f"{content}\n\n{text}" if isinstance(content, str) else [*content, {"type": "text", "text": text}]
+    content, text = message.content, f"\n\n{text}"
+    longer = content + text if isinstance(content, str) else [*content, {"type": "text", "text": text}]
     return message.model_copy(update={"content": longer})
 
 

@@ -1,0 +1,29 @@
+import runpy
+
+import pytest
+
+from tests.adapters.cases import ANSWER, ASK, BAD
+from tests.adapters.hosts import ROOT
+from tests.fake_llm import FakeLLM, Reply
+
+EXAMPLES = {
+    "graph.py": ([ASK, ANSWER], f"[clarify] {ASK}\n> in Japan\n[answer] {ANSWER}"),
+    "middleware.py": ([Reply(tool_calls=[("look_up", {"landmark": "Eiffel Tower"})]), BAD], f"{BAD}\nflagged ['"),
+    "own_graph.py": ([BAD], f"{BAD}\nflagged ['"),
+    "wrapped_chain.py": ([BAD], f"{BAD}\nflagged ['"),
+}
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_example(name, monkeypatch, capsys):
+    replies, expected = EXAMPLES[name]
+    with FakeLLM(*replies) as llm:
+        for variable, value in llm.env.items():
+            monkeypatch.setenv(variable, value)
+        monkeypatch.setattr("sys.argv", [name, "--model", "openai:fake"])
+        runpy.run_path(str(ROOT / "examples" / name), run_name="__main__")
+    assert expected in capsys.readouterr().out
+
+
+def test_every_example_is_run():
+    assert {path.name for path in (ROOT / "examples").glob("*.py")} == set(EXAMPLES)
