@@ -27,9 +27,18 @@ class VerifyRequest(GivenEvidence):
     answer: str
 
 
+class Function(BaseModel):
+    name: str | None = None
+
+
+class ToolCall(BaseModel):
+    id: str | int | None = None
+    function: Function | None = None
+
+
 class Message(BaseModel):
     content: str | list[Any] | None = None
-    tool_calls: list[Json] | None = None
+    tool_calls: list[ToolCall] | None = None
     function_call: Json | None = None
 
     @property
@@ -43,6 +52,8 @@ class Message(BaseModel):
 
 class RequestMessage(Message):
     role: str
+    name: str | None = None
+    tool_call_id: str | int | None = None
 
 
 class ChatRequest(BaseModel):

@@ -8,7 +8,7 @@ from typing import Any
 
 from lqc_guard import inputs
 from lqc_guard.guard import Guard, Outcome
-from lqc_guard.results import METADATA_KEY, Decision
+from lqc_guard.results import METADATA_KEY, Decision, Passage
 from lqc_guard.server.errors import Json
 from lqc_guard.server.metrics import Metrics
 from lqc_guard.server.schemas import ChatRequest, Completion, Message
@@ -113,10 +113,15 @@ class ProxiedTurn:
 
     @property
     def _structured(self) -> bool:
-        return (self.request.response_format or {}).get("type", "text") != "text"
+        return (self.request.response_format or {}).get("type") not in (None, "text")
 
     @property
     def _evidence(self) -> inputs.Evidence:
         this_turn = [*takewhile(lambda message: message.role != "user", reversed(self.request.messages))][::-1]
-        results = [inputs.content_text(m.content, "\n") for m in this_turn if m.role in ("tool", "function")]
+        tools = {call.id: call.function.name for m in this_turn for call in m.tool_calls or () if call.function}
+        results = [
+            Passage(text=inputs.content_text(m.content, "\n"), source=m.name or tools.get(m.tool_call_id))
+            for m in this_turn
+            if m.role in ("tool", "function")
+        ]
         return self.request.lqc_guard.evidence or results
