@@ -1,0 +1,1 @@
+"""Sources of evidence, as LangChain retrievers."""
