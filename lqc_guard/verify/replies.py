@@ -1,0 +1,143 @@
+"""Reads a judge's reply, in whichever form it came. Only a reply that plainly says so counts as "nothing wrong"."""
+
+import json
+import re
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any, NamedTuple
+
+from lqc_guard.text import Range
+from lqc_guard.verify.alignment import Aligner, Placement, Quote
+
+OPEN, CLOSE = "[HAL]", "[/HAL]"
+CANNOT_JUDGE = "[CANNOT_JUDGE]"
+
+_MARK = re.compile(r"\[(/?)HAL\]", re.IGNORECASE)
+_FENCE_TAG = re.compile(r"</?answer-[0-9a-f]+>")
+_CODE_BLOCK = re.compile(r"```\w*\n(.*)```", re.DOTALL)
+_JSON_START = re.compile(r'\{(?=\s*")|\[(?=\s*[{"])')
+_BULLET = re.compile(r"^\s*(?:[-*•]|\d{1,2}[.)])\s")
+_LIST_KEY = re.compile(r"span|quote|hallucinat", re.IGNORECASE)
+_MOST_JSON_STARTS = 64
+_MOST_QUOTES = 500
+
+
+class Reply(NamedTuple):
+    placements: list[Placement]
+    """What the judge objects to, quotes that are not in the answer included."""
+    covered: Range
+    """The part of the answer that the reply accounts for. Outside it, silence means nothing."""
+    declined: bool = False
+
+
+def has_marks(text: str) -> bool:
+    return bool(_MARK.search(text))
+
+
+def read_reply(reply: str, answer: str, *, echo_expected: bool) -> Reply:
+    """Read a marked echo, quotes in JSON, or a plain list of quotes."""
+    text = _FENCE_TAG.sub("", _after_thinking(reply, answer)).strip()
+    if (block := _CODE_BLOCK.fullmatch(text)) and not answer.lstrip().startswith("```"):
+        text = block[1].strip()
+    aligner, everything = Aligner(answer), (0, len(answer))
+    if has_marks(text) and not has_marks(answer):
+        placements, covered = aligner.place_echo(*_without_marks(text))
+    elif aligner.is_copy(text):
+        return Reply([], everything if echo_expected else (0, 0))
+    elif CANNOT_JUDGE in text:
+        return Reply([], (0, 0), declined=True)
+    elif (quotes := _json_quotes(text, answer)) is not None:
+        placements, covered = aligner.place_quotes(quotes[:_MOST_QUOTES]), everything
+        if not quotes:
+            return Reply([], everything)
+    elif echo_expected and ("|" not in text or "|" in answer) and _is_most_of(text, answer):
+        return Reply([], (0, 0))  # An echo that was cut short or reworded, and not one long quote.
+    elif listed := _listed_quotes(text, aligner):
+        placements, covered = aligner.place_quotes(listed[:_MOST_QUOTES]), everything
+    else:
+        return Reply([], (0, 0))
+    # A judge whose strongest objection cannot be found has not cleared the rest.
+    strongest = max(placements, key=lambda p: (p.quote.probability, bool(p.ranges)), default=None)
+    return Reply(placements, covered if strongest and strongest.ranges else (0, 0))
+
+
+def _after_thinking(reply: str, answer: str) -> str:
+    """Some chat templates leave out the opening tag. Thinking that never ends holds no verdict."""
+    if (opened := reply.lstrip().startswith("<think>")) or "</think>" not in answer:
+        _, closed, rest = reply.partition("</think>")
+        return rest if closed or opened else reply
+    return reply
+
+
+def _is_most_of(text: str, answer: str) -> bool:
+    return 2 * len(text) > len(answer) or answer.lstrip().startswith(text)
+
+
+def _without_marks(text: str) -> tuple[str, list[Range]]:
+    """The echo, and its marked ranges. A mark that is left open runs to the end."""
+    marks, removed, opened = [], 0, None
+    for mark in _MARK.finditer(text):
+        at = mark.start() - removed
+        removed += len(mark[0])
+        if opened is not None:
+            marks.append((opened, at))
+        opened = None if mark[1] else at
+    if opened is not None:
+        marks.append((opened, len(text) - removed))
+    return _MARK.sub("", text), [(start, end) for start, end in marks[:_MOST_QUOTES] if start < end]
+
+
+def _listed_quotes(text: str, aligner: Aligner) -> list[Quote]:
+    """Quotes between `|`, or one to a line. Lines could be prose, so they count only if all are in the answer."""
+    if "|" in text:
+        return [Quote(piece) for piece in text.split("|") if piece.strip()]
+    lines = [_BULLET.sub("", line) for line in text.splitlines() if line.strip()]
+    return [Quote(line) for line in lines] if all(map(aligner.holds, lines)) else []
+
+
+def _json_values(text: str) -> Iterator[tuple[Any, str]]:
+    """Each outermost JSON object or list, with its source. `None` stands for one that is broken."""
+    decoder, end = json.JSONDecoder(strict=False), 0
+    for start in islice(_JSON_START.finditer(text), _MOST_JSON_STARTS):
+        if start.start() >= end:
+            try:
+                value, end = decoder.raw_decode(text, start.start())
+                yield value, text[start.start() : end]
+            except (ValueError, RecursionError):
+                yield None, text[start.start() :]
+
+
+def _json_quotes(text: str, answer: str) -> list[Quote] | None:
+    if re.fullmatch(r"\[\s*\]", text):
+        return []
+    # JSON that the judge repeats from the answer is the answer's, and must not clear it.
+    found = [_quotes_in(value) for value, source in _json_values(text) if source not in answer]
+    if quotes := [quote for listed in found for quote in listed or ()]:
+        return quotes
+    return [] if found and None not in found else None
+
+
+def _quotes_in(value: Any) -> list[Quote] | None:
+    """The quotes of a list, of one quote's object, or of an object that holds either. `None` for other JSON."""
+    if isinstance(value, dict) and _quote(value) is None:
+        held = [item for key, item in value.items() if _LIST_KEY.search(key)]
+        if held and all(item in (None, False, "", []) for item in held):
+            return []
+        value = next((item for item in held if isinstance(item, list) and item), None)
+    quotes = [_quote(item) for item in (value if isinstance(value, list) else [value])]
+    return [quote for quote in quotes if quote] or None
+
+
+def _quote(item: Any) -> Quote | None:
+    fields = item if isinstance(item, dict) else {"text": item}
+    text = next((fields[key] for key in ("text", "quote", "span", "hallucinated_span") if key in fields), None)
+    if not isinstance(text, str) or not text.strip():
+        return None
+    probability, before = fields.get("probability", fields.get("prob")), fields.get("before")
+    near = indices[0] if isinstance(indices := fields.get("indices"), list) and indices else fields.get("start")
+    return Quote(
+        text,
+        probability if isinstance(probability, int | float) and 0 < probability <= 1 else 1.0,
+        before if isinstance(before, str) else "",
+        near if isinstance(near, int) else None,
+    )
