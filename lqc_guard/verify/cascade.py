@@ -1,0 +1,77 @@
+"""The local verifier first, and an LLM only where that is unsure or has nothing to check against."""
+
+import threading
+from collections.abc import Sequence
+
+from langchain_core.language_models import LanguageModelLike
+
+from lqc_guard.errors import InputError
+from lqc_guard.results import Passage, Verification
+from lqc_guard.verify.hidden_state import HiddenStateVerifier
+from lqc_guard.verify.prompt import PromptVerifier
+
+
+class CascadeVerifier:
+    """Saves the LLM calls that the local model makes unnecessary.
+
+    Example:
+        Guard(verifier=CascadeVerifier(ChatOpenAI(model="gpt-4o")))
+
+    Args:
+        llm: A chat model, or a `PromptVerifier` with settings of your own.
+        local: `None` for the shipped model, which loads when it is first used.
+        unsure: The LLM decides when the local probability of an error lies between these two.
+
+    Attributes:
+        verified: The number of answers so far.
+        escalated: How many of them went to the LLM.
+    """
+
+    def __init__(
+        self,
+        llm: LanguageModelLike | PromptVerifier,
+        local: HiddenStateVerifier | None = None,
+        *,
+        unsure: tuple[float, float] = (0.2, 0.8),
+    ) -> None:
+        if local is not None and not isinstance(local, HiddenStateVerifier):
+            raise InputError(f"local={local!r:.80} cannot be used; pass a HiddenStateVerifier, or None.")
+        match unsure:
+            case (int() | float() as low, int() | float() as high) if 0 <= low <= high <= 1:
+                self._low, self._high = low, high
+            case _:
+                raise InputError(f"unsure={unsure!r:.80} cannot be used; pass two probabilities, the lower first.")
+        self._judge = llm if isinstance(llm, PromptVerifier) else PromptVerifier(llm)
+        self._local, self._lock = local, threading.Lock()
+        self.verified = self.escalated = 0
+
+    @property
+    def local(self) -> HiddenStateVerifier:
+        with self._lock:
+            self._local = self._local or HiddenStateVerifier.from_pretrained()
+            return self._local
+
+    @property
+    def saved_share(self) -> float:
+        """The share of answers so far that needed no LLM."""
+        with self._lock:
+            return 1 - self.escalated / self.verified if self.verified else 0.0
+
+    def makes_claims(self, question: str, answer: str) -> bool:
+        return self.local.makes_claims(question, answer)
+
+    def verify(self, question: str, answer: str, evidence: Sequence[Passage]) -> Verification:
+        first, doubt = self.local.verify_with_doubt(question, answer, evidence)
+        escalate = first.status == "unverified" or self._low < doubt < self._high
+        with self._lock:
+            self.verified += 1
+            self.escalated += escalate
+        if not escalate:
+            return first
+        second = self._judge.verify(question, answer, evidence)
+        if second.status != "unverified":
+            return second
+        # Without a second opinion, local marks stand, but an unsure pass does not become a pass.
+        if first.status == "flagged":
+            return first.model_copy(update={"reason": f"{first.reason} {second.reason}"})
+        return second.model_copy(update={"scores": first.scores, "unchecked": first.unchecked or second.unchecked})
