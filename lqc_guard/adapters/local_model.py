@@ -85,10 +85,10 @@ class LocalChatModel(BaseChatModel):
             # Half a character, or the start of a stop sequence, waits for the next token.
             settled = len(text.rstrip("\ufffd")) - max(map(len, stop or [""]))
             if settled > sent:
-                yield ChatGenerationChunk(message=AIMessageChunk(text[sent:settled]))
+                yield ChatGenerationChunk(message=AIMessageChunk(content=text[sent:settled]))
                 sent = settled
         metadata = {"model_name": self.model_name, "finish_reason": reason}
-        yield ChatGenerationChunk(message=AIMessageChunk(text[sent:], response_metadata=metadata))
+        yield ChatGenerationChunk(message=AIMessageChunk(content=text[sent:], response_metadata=metadata))
 
     def _prompt(self, messages: list[BaseMessage], limit: int) -> list[int]:
         chat = [{"role": turn.role, "content": turn.text} for turn in turns(messages)]
