@@ -18,6 +18,7 @@ from lqc_guard.server.errors import ApiError, UpstreamError
 from lqc_guard.server.metrics import Metrics
 
 BODY_SECONDS = 60.0
+"""How long a client may take to send its body, or leave ours unread."""
 _CLIENT_LEFT = 499  # As nginx records it.
 _HEADERS = [
     (b"content-security-policy", b"default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"),
@@ -123,7 +124,11 @@ class Gate:
         async def respond(message: Message) -> None:
             nonlocal answered
             answered = message["type"] == "http.response.body" and not message.get("more_body")
-            await send(message)
+            try:
+                async with asyncio.timeout(BODY_SECONDS):
+                    await send(message)
+            except TimeoutError:
+                raise ClientDisconnect from None
 
         work = asyncio.ensure_future(self.app(request.scope, inbox.get, respond))
         leaving = asyncio.ensure_future(request.receive())

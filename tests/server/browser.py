@@ -49,7 +49,7 @@ def paste(page, answer, evidence, question=CLEAR, source=""):
 
 def screenshot(path):
     """The replies are scripted; the routes and marks are the shipped models' own."""
-    tower = Document(EV, metadata={"title": "Eiffel Tower", "source": "https://en.wikipedia.org/wiki/Eiffel_Tower"})
+    tower = Document(EV, metadata={"title": "Eiffel Tower", "source": "https://tower.example/history"})
     age = Document("The legal drinking age in Japan is 20.")
     guard = Guard(retriever=RunnableLambda(lambda query: [tower if "Eiffel" in query else age]))
     turns = {VAGUE: "Which country are you asking about?", "Japan": age.page_content, CLEAR: BAD}

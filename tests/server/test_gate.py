@@ -95,6 +95,17 @@ def test_a_body_that_never_comes_gives_up_its_place(serve, monkeypatch):
     connection.close()
 
 
+def test_a_client_that_stops_reading_gives_up_its_place(serve, llm, monkeypatch):
+    monkeypatch.setattr(gate, "BODY_SECONDS", 0.5)
+    llm.script(Reply(["x" * 2**20] * 16))
+    url = serve()
+    connection = connection_to(url)
+    connection.request("POST", "/v1/chat/completions", json.dumps({**HELLO, "stream": True}))
+    eventually(lambda: metric(url, "lqc_guard_requests_total", path="/v1/chat/completions"))
+    assert metric(url, "lqc_guard_answers_total") == metric(url, "lqc_guard_requests_in_flight") == 0
+    connection.close()
+
+
 @pytest.mark.parametrize("stream", [False, True])
 def test_overload_is_refused_until_a_client_leaves(serve, llm, http, caplog, stream):
     llm.script(Reply("One two", gate=threading.Event(), stall=0 if stream else 600))
