@@ -1,0 +1,189 @@
+"""Soaks `lqc-guard serve` on loopback: mixed requests, dropped clients, bursts, and an upstream that misbehaves.
+
+    python -m benchmarks.soak --minutes 10
+
+Exits with 1 on a crossed verdict, an unexpected response, growth in memory or open files, or an unclean shutdown.
+"""
+
+import argparse
+import asyncio
+import json
+import random
+import statistics
+import sys
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from itertools import count
+
+import httpx
+import psutil
+
+from tests.fake_llm import FakeLLM, Reply
+from tests.server.cases import after_search
+from tests.server.hosting import command, eventually, metric
+
+CLIENTS, MAX_REQUESTS, BURST = 8, 16, 48
+BURST_EVERY, UPSTREAM_TIMEOUT = 20, 3
+ALLOWED_GROWTH_MB, ALLOWED_EXTRA_FILES = 20, 25  # The files are idle upstream connections.
+
+FAULTS = {
+    "stall": Reply(stall=UPSTREAM_TIMEOUT + 2),
+    "fail": Reply(status=500),
+    "limit": Reply(status=429),
+    **{broken: Reply("The ticket is", broken=broken) for broken in ("cut", "garbage", "error")},
+}
+REFUSALS = {"stall": 504, "fail": 500, "limit": 429, "malformed": 400}
+MIX = {"check": 30, "verify": 10, "whole": 15, "stream": 20, "drop": 8, "malformed": 2, **dict.fromkeys(FAULTS, 2)}
+
+
+def texts(number):
+    """A question, an answer and evidence that are this request's alone. The padding varies the answer's length."""
+    return (
+        f"In which year was bridge {number} opened?",
+        f"Bridge {number} was opened in 1950.{' ' * (number % 61)}",
+        f"Bridge {number} was opened in 1889.",
+    )
+
+
+def upstream_reply(body):
+    kind, number = body["user"].split()
+    return FAULTS.get(kind) or Reply(texts(int(number))[1], stall=0.5 if kind == "drop" else 0)
+
+
+def belongs(verification, answer, evidence):
+    spans = verification["spans"] + verification["unchecked"]
+    return (
+        len(verification["scores"]) == len(answer)
+        and all(answer[span["start"] : span["end"]] == span["text"] for span in spans)
+        and all(span["evidence"]["text"] in evidence for span in spans if span["evidence"])
+    )
+
+
+def request_for(kind, number):
+    question, answer, evidence = texts(number)
+    if kind in ("check", "malformed"):
+        return "check", {"text": question if kind == "check" else None}
+    if kind == "verify":
+        return "verify", {"question": question, "answer": answer, "evidence": [evidence]}
+    stream = number % 2 == 0 if kind in ("drop", *REFUSALS) else kind != "whole"
+    return "chat/completions", {
+        "messages": after_search(question, evidence),
+        "stream": stream,
+        "user": f"{kind} {number}",
+    }
+
+
+def as_expected(kind, number, response):
+    question, answer, evidence = texts(number)
+    if response.status_code != 200 or kind in REFUSALS:
+        return response.status_code == REFUSALS.get(kind)
+    if kind == "check":
+        return response.json()["question"] == question
+    if kind == "verify":
+        return belongs(response.json(), answer, evidence)
+    if "event-stream" in response.headers["content-type"]:
+        events = [line.removeprefix("data: ") for line in response.text.split("\n") if line.startswith("data: ")]
+        if kind in FAULTS:
+            return "error" in json.loads(events[-1]) and "lqc_guard" not in response.text
+        chunks = list(map(json.loads, events[:-1]))
+        text = "".join(chunk["choices"][0]["delta"].get("content", "") for chunk in chunks)
+        [verdict] = [chunk["lqc_guard"] for chunk in chunks if "lqc_guard" in chunk]
+    else:
+        text, verdict = response.json()["choices"][0]["message"]["content"], response.json()["lqc_guard"]
+    own = text == answer and verdict["query"]["question"] == question
+    return own and belongs(verdict["verification"], answer, evidence)
+
+
+async def load(url, seconds, sample):
+    outcomes, numbers, rng = Counter(), count(1), random.Random(0)
+    end = time.monotonic() + seconds
+
+    async def one(kind):
+        number = next(numbers)
+        path, body = request_for(kind, number)
+        try:
+            # A dropped client leaves before, during or just after the upstream's reply.
+            async with asyncio.timeout(rng.uniform(0.01, 0.7) if kind == "drop" else 120):
+                response = await http.post(f"{url}/v1/{path}", json=body)
+            overloaded = response.status_code == 503 and response.json()["error"]["code"] == "overloaded"
+            outcome = "overloaded" if overloaded else "ok" if as_expected(kind, number, response) else "WRONG"
+        except TimeoutError:
+            outcome = "dropped" if kind == "drop" else "WRONG: hung"
+        except (httpx.HTTPError, ValueError, LookupError) as error:
+            outcome = f"WRONG: {type(error).__name__}"
+        outcomes[kind, outcome] += 1
+        if outcome == "overloaded":
+            await asyncio.sleep(0.5)
+
+    async def client():
+        while time.monotonic() < end:
+            await one(*rng.choices(list(MIX), MIX.values()))
+
+    async def burst():
+        await asyncio.gather(*(one("stall") for _ in range(BURST)))
+
+    async def every(interval, action):
+        while (left := end - time.monotonic()) > 0:
+            await asyncio.gather(action(), asyncio.sleep(min(interval, left)))
+
+    limits = httpx.Limits(max_connections=None, keepalive_expiry=1)
+    async with httpx.AsyncClient(timeout=None, limits=limits) as http:
+        await asyncio.gather(
+            *(client() for _ in range(CLIENTS)), every(BURST_EVERY, burst), every(seconds / 120, sample)
+        )
+    return outcomes
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--minutes", type=float, default=10)
+    minutes = parser.parse_args().minutes
+    if not 0 < minutes <= 240:
+        parser.error("--minutes must lie above 0, and at most at 240")
+    limits = ["--max-requests", str(MAX_REQUESTS), "--upstream-timeout", str(UPSTREAM_TIMEOUT)]
+    with (
+        ThreadPoolExecutor(1) as reader,
+        FakeLLM(upstream_reply) as llm,
+        command("--upstream", llm.url, *limits) as (process, url),
+    ):
+        log = reader.submit(process.stderr.read)  # A full pipe would block the server.
+        server, megabytes = psutil.Process(process.pid), []
+        files_before = server.num_fds()
+
+        async def sample():
+            megabytes.append(server.memory_info().rss / 2**20)
+            llm.requests.clear()
+            llm.headers.clear()
+
+        outcomes = asyncio.run(load(url, 60 * minutes, sample))
+        eventually(lambda: metric(url, "lqc_guard_requests_in_flight") == 0)
+        extra_files = server.num_fds() - files_before
+        process.terminate()
+        code, logged = process.wait(30), log.result()
+
+    # The first quarter is warm-up: threads start, and the allocator finds its size.
+    quarter = max(1, len(megabytes) // 4)
+    early, late = (
+        statistics.median(megabytes[quarter : 2 * quarter] or megabytes),
+        statistics.median(megabytes[-quarter:]),
+    )
+    wrong = sum(n for (_, outcome), n in outcomes.items() if outcome.startswith("WRONG"))
+    refused = sum(n for (_, outcome), n in outcomes.items() if outcome == "overloaded")
+    for (kind, outcome), n in sorted(outcomes.items()):
+        print(f"{kind:10} {outcome:24} {n:8,}")
+    findings = {
+        f"{wrong} crossed or unexpected responses in {outcomes.total():,}": not wrong,
+        f"{refused:,} requests refused with 503 under overload": refused > 0,
+        f"memory {early:.0f} MB in the second quarter, {late:.0f} MB in the last": late - early <= ALLOWED_GROWTH_MB,
+        f"{extra_files} more open files than at the start": extra_files <= ALLOWED_EXTRA_FILES,
+        f"exit code {code} on SIGTERM, {len(logged.splitlines())} lines logged": code == 0 and not logged,
+    }
+    for finding, holds in findings.items():
+        print("ok    " if holds else "FAILED", finding)
+    print(logged[:4000], end="", file=sys.stderr)
+    return 0 if all(findings.values()) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
