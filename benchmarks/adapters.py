@@ -49,10 +49,10 @@ class TimedGuard(Guard):
         self.spent += perf_counter() - start
         return result
 
-    def begin_turn(self, *args: Any) -> Any:  # type: ignore[override]
+    def begin_turn(self, *args: Any) -> Any:
         return self._timed(super().begin_turn, *args)
 
-    def finish_turn(self, *args: Any) -> Any:  # type: ignore[override]
+    def finish_turn(self, *args: Any) -> Any:
         return self._timed(super().finish_turn, *args)
 
 

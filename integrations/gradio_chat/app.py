@@ -55,22 +55,17 @@ def build_app(model: BaseChatModel, guard: Guard | None = None) -> gradio.Blocks
         yield reply.text, highlights(reply.text, verdict), summary(verdict)
 
     with gradio.Blocks(title="lqc-guard", analytics_enabled=False) as app:
-        evidence = gradio.Textbox(label="Evidence to check answers against", lines=3, render=False)
-        marked = gradio.HighlightedText(
-            label="Last answer", color_map={"suspect": "red", "not checked": "gray"}, render=False
-        )
-        verdict = gradio.Textbox(label="Verdict", interactive=False, render=False)
+        evidence = gradio.Textbox(label="Evidence to check answers against", lines=3)
+        marked = gradio.HighlightedText(label="Last answer", color_map={"suspect": "red", "not checked": "gray"})
+        verdict = gradio.Textbox(label="Verdict", interactive=False)
         gradio.ChatInterface(
             respond,
             chatbot=gradio.Chatbot(render_markdown=False),
             additional_inputs=[evidence],
-            additional_inputs_accordion=gradio.Accordion("Evidence", render=False),
             additional_outputs=[marked, verdict],
             api_name="chat",
             analytics_enabled=False,
         )
-        marked.render()
-        verdict.render()
     blocks: gradio.Blocks = app
     return blocks
 

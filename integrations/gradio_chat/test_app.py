@@ -24,6 +24,6 @@ def test_a_conversation_through_the_running_app(monkeypatch):
     assert [message["content"] for message in llm.requests[1]["messages"][1:]] == [VAGUE, ASK, REPLY]
     assert "unverified" in turns[1][2]
     _, pieces, verdict = turns[2]
-    assert "".join(piece["token"] for piece in pieces) == f"🗼 {BAD}"
-    assert any("1950" in piece["token"] for piece in pieces if piece["class_or_confidence"] == "suspect")
+    assert "".join(text for text, _ in pieces) == f"🗼 {BAD}"
+    assert any("1950" in text for text, label in pieces if label == "suspect")
     assert "flagged" in verdict

@@ -120,7 +120,7 @@ def build_graph(
     *,
     system_prompt: str | None = None,
     interrupt: bool = False,
-) -> CompiledStateGraph[GuardState, None, GuardInput, GuardState]:
+) -> CompiledStateGraph[GuardState, None, Any, GuardState]:
     """guard → (clarify or answer) → verify, around any LangChain chat model.
 
     Example:

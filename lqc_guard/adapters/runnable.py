@@ -21,6 +21,8 @@ from lqc_guard.errors import GuardError, InputError
 from lqc_guard.guard import Guard
 from lqc_guard.results import METADATA_KEY, Decision, Verdict
 
+_NO_ANSWER = "No key of the chain's output is plainly a prose answer; pass guard.wrap answer=KEY."
+
 
 def _joined(output: Any, chunk: Any) -> Any:
     """Chunks add up, except those of structured output, where each replaces the one before."""
@@ -202,7 +204,8 @@ class GuardedRunnable(Runnable[Any, Any]):
     ) -> tuple[Any, Verdict]:
         draft = None if self._parsed else self._shape.draft(output)
         if draft is None or not (isinstance(draft, str) or is_prose(draft)):
-            verdict = turn.announce(self.guard.skip_verification(decision, turn.NOT_PROSE))
+            reason = _NO_ANSWER if isinstance(output, dict) and not self._parsed else turn.NOT_PROSE
+            verdict = turn.announce(self.guard.skip_verification(decision, reason))
             return with_verdict(output, verdict) if isinstance(output, BaseMessage) else output, verdict
         reply, verdict = await turn.finish(mode, self.guard, decision, draft, evidence, retry, config)
         if key := self._shape.answer_key(output):

@@ -63,13 +63,13 @@ class Step(Runnable[Any, Any]):
         self.name, self._work = name, work
 
     def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
-        def run(input: Any, config: RunnableConfig) -> Any:
-            return complete(self._work(BLOCKING, input, config))
-
-        return self._call_with_config(run, input, config)  # type: ignore[arg-type]
+        return self._call_with_config(self._run, input, config)  # type: ignore[arg-type]
 
     async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
-        async def run(input: Any, config: RunnableConfig) -> Any:
-            return await self._work(AWAITING, input, config)
+        return await self._acall_with_config(self._arun, input, config)  # type: ignore[arg-type]
 
-        return await self._acall_with_config(run, input, config)  # type: ignore[arg-type]
+    def _run(self, input: Any, config: RunnableConfig) -> Any:
+        return complete(self._work(BLOCKING, input, config))
+
+    async def _arun(self, input: Any, config: RunnableConfig) -> Any:
+        return await self._work(AWAITING, input, config)

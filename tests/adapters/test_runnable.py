@@ -195,6 +195,14 @@ def test_unusual_keys_are_named_or_the_verdict_says_so(wrap, model, llm, questio
     assert verdict["verification"]["status"] == "flagged"
 
 
+def test_an_unusual_answer_key_is_named_or_the_verdict_says_so(wrap, model, llm, verdicts):
+    llm.script(BAD)
+    chain, input = RunnableParallel(said=RAG_PROMPT | model), {"question": TOWER, "context": EVIDENCE}
+    assert "1950" in marked(wrap(chain, answer="said").invoke(input)["lqc_guard"])
+    assert set(wrap(chain).invoke(input)) == {"said"}
+    assert "answer=KEY" in verdicts[1].verification.reason
+
+
 def test_parsed_output_is_neither_guided_nor_verified(wrap, model, llm, verdicts):
     llm.script('{"answer": "It is 20."}')
     chain = wrap(PROMPT | model | JsonOutputParser())

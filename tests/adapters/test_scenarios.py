@@ -28,10 +28,14 @@ from tests.adapters.cases import (
 )
 from tests.adapters.drivers import driver
 from tests.fake_llm import FakeLLM, Reply
+from tests.fake_wikipedia import FakeWikipedia, Scripted
 
-IN_PROCESS = ("graph", "middleware", "wrapped")
-ROUTES = [*product(IN_PROCESS, ("invoke", "astream")), ("proxy", "invoke"), ("proxy", "stream")]
-OTHER_ROUTES = [*product(IN_PROCESS, ("ainvoke", "stream"))]
+# Sync and async share their code, so most scenarios call each adapter one way, and the central ones every way.
+ROUTES = [("graph", "invoke"), ("middleware", "astream"), ("wrapped", "ainvoke"), ("proxy", "stream")]
+ALL_ROUTES = [
+    *product(("graph", "middleware", "wrapped"), ("invoke", "ainvoke", "stream", "astream")),
+    *product(("proxy",), ("invoke", "stream")),
+]
 
 
 class Chat:
@@ -58,7 +62,7 @@ def start(request, llm):
         yield chat
 
 
-every_way = pytest.mark.parametrize("start", ROUTES + OTHER_ROUTES, ids="-".join, indirect=True)
+every_way = pytest.mark.parametrize("start", ALL_ROUTES, ids="-".join, indirect=True)
 
 
 def test_a_clear_question_reaches_the_model_unchanged(start, llm):
@@ -181,6 +185,13 @@ def test_a_failing_or_hanging_search_ends_the_turn_unverified(start):
     released.set()
 
 
+def test_wikipedias_refusal_is_named(start):
+    with FakeWikipedia().script(Scripted(b"Slow down", 429, {"Retry-After": "3000"})) as wiki:
+        text, verdict = start(BAD, retriever=wiki.retriever(language="en")).say(TOWER)
+    assert (text, verdict["verification"]["status"]) == (BAD, "unverified")
+    assert "429" in verdict["verification"]["reason"]
+
+
 def test_oversized_text_goes_through_unchecked(start):
     long_answer = "x" * (limits.ANSWER + 1)
     text, verdict = start(long_answer).say("y" * (limits.QUERY + 1))
@@ -193,6 +204,12 @@ def test_a_judges_words_never_reach_the_user(start):
     with FakeLLM("Hmm, let me think about that.") as judge:
         text, verdict = start(BAD, verifier=PromptVerifier(judge.chat_model())).say(TOWER, EVIDENCE)
     assert judge.requests
+    assert (text, verdict["verification"]["status"]) == (BAD, "unverified")
+
+
+def test_a_hanging_judge_ends_the_turn_unverified(start):
+    with FakeLLM(Reply(BAD, stall=600)) as judge:
+        text, verdict = start(BAD, verifier=PromptVerifier(judge.chat_model(), timeout=0.1)).say(TOWER, EVIDENCE)
     assert (text, verdict["verification"]["status"]) == (BAD, "unverified")
 
 
