@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import logging
-import threading
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
-from functools import cache, partial
+from functools import partial
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, TypeVar, get_args
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, get_args
 
 from lqc_guard import inputs, limits
 from lqc_guard.errors import GuardError, InputError
@@ -17,6 +16,7 @@ from lqc_guard.query.conversation import open_exchange
 from lqc_guard.query.guidance import AFTER_REPLY, ASKING_KINDS, DEFAULT_GUIDANCE
 from lqc_guard.query.reading import Turn
 from lqc_guard.results import KINDS, Decision, Kind, Verdict, Verification
+from lqc_guard.runtime.shipped import shipped
 from lqc_guard.runtime.threads import off_loop, on_this_loop, parallel_map, within
 from lqc_guard.verify.hidden_state import HiddenStateVerifier
 from lqc_guard.verify.protocol import Verifier
@@ -27,22 +27,8 @@ if TYPE_CHECKING:
     from langchain_core.runnables import Runnable
 
 OnFlagged = Literal["annotate", "withhold", "revise"]
-Model = TypeVar("Model", QueryClassifier, HiddenStateVerifier)
 
 _log = logging.getLogger("lqc_guard")
-_loading = {QueryClassifier: threading.Lock(), HiddenStateVerifier: threading.Lock()}
-
-
-@cache
-def _load(model: type[QueryClassifier] | type[HiddenStateVerifier]) -> Any:
-    return model.from_pretrained()
-
-
-def shipped(model: type[Model]) -> Model:
-    """The shipped model, loaded once per process however many guards and threads ask."""
-    with _loading[model]:
-        loaded: Model = _load(model)
-    return loaded
 
 
 def _cause(error: Exception) -> str:

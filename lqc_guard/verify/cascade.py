@@ -7,6 +7,7 @@ from langchain_core.language_models import LanguageModelLike
 
 from lqc_guard.errors import InputError
 from lqc_guard.results import Passage, Verification
+from lqc_guard.runtime.shipped import shipped
 from lqc_guard.verify.hidden_state import HiddenStateVerifier
 from lqc_guard.verify.prompt import PromptVerifier
 
@@ -47,9 +48,7 @@ class CascadeVerifier:
 
     @property
     def local(self) -> HiddenStateVerifier:
-        with self._lock:
-            self._local = self._local or HiddenStateVerifier.from_pretrained()
-            return self._local
+        return self._local or shipped(HiddenStateVerifier)
 
     @property
     def saved_share(self) -> float:
