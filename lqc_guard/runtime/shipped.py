@@ -1,0 +1,23 @@
+"""One copy of each shipped model per process, however many guards and threads ask."""
+
+import threading
+from typing import Any, Protocol, Self, TypeVar
+
+
+class _Loadable(Protocol):
+    @classmethod
+    def from_pretrained(cls) -> Self: ...
+
+
+Model = TypeVar("Model", bound=_Loadable)
+_locks: dict[type, threading.Lock] = {}
+_loaded: dict[type, Any] = {}
+
+
+def shipped(model: type[Model]) -> Model:
+    if model not in _loaded:
+        with _locks.setdefault(model, threading.Lock()):
+            if model not in _loaded:
+                _loaded[model] = model.from_pretrained()
+    loaded: Model = _loaded[model]
+    return loaded
