@@ -44,6 +44,13 @@ def content_text(content: Any, separator: str = "") -> str:
     return separator.join(text for text in texts if isinstance(text, str))
 
 
+def content_with(content: Any, paragraph: str) -> Any:
+    """The content, in the same shape, with one more paragraph."""
+    if isinstance(content, list):
+        return [*content, {"type": "text", "text": f"\n\n{paragraph}"}]
+    return f"{content}\n\n{paragraph}" if content else paragraph
+
+
 def role_and_content(message: Any) -> tuple[str, Any]:
     """The role is "system", "user", "assistant", "tool", or whatever else the message calls itself."""
     if isinstance(message, Mapping):

@@ -56,7 +56,8 @@ guard, huge = Guard(), "word " * 20_000_000
 resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
 size = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_AS, (size + 50_000_000,) * 2)
-calls = [(guard.check, huge), (guard.check, "q", [("user", huge)]), (guard.verify, "q", huge), (guard.verify, "q", "a", [huge])]
+calls = [(guard.check, huge), (guard.check, "q", [("user", huge)])]
+calls += [(guard.verify, "q", huge), (guard.verify, "q", "a", [huge])]
 for call, *arguments in calls:
     try:
         call(*arguments)

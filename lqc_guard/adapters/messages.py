@@ -6,7 +6,7 @@ from typing import Any, TypeGuard, TypeVar
 from langchain_core.messages import AIMessage, BaseMessage, SystemMessage
 from langchain_core.messages.ai import add_usage
 
-from lqc_guard.inputs import role_and_content
+from lqc_guard.inputs import content_with, role_and_content
 from lqc_guard.results import METADATA_KEY, Verdict
 
 Message = TypeVar("Message", bound=BaseMessage)
@@ -30,9 +30,7 @@ def is_prose(message: object) -> TypeGuard[AIMessage]:
 
 
 def with_text_added(message: Message, text: str) -> Message:
-    content, text = message.content, f"\n\n{text}"
-    longer = content + text if isinstance(content, str) else [*content, {"type": "text", "text": text}]
-    return message.model_copy(update={"content": longer})
+    return message.model_copy(update={"content": content_with(message.content, text)})
 
 
 def with_guidance(messages: Sequence[BaseMessage], guidance: str | None) -> list[BaseMessage]:

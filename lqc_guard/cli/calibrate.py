@@ -29,8 +29,6 @@ def run(args: argparse.Namespace) -> int:
     classifier = lqc_guard.QueryClassifier.from_pretrained(args.classifier)
     result = calibrate(classifier, log, args.false_alarms)
     result.classifier.save_pretrained(args.out)
-    print(
-        f"Of {len(log)} prompts, {result.flagged_before:.1%} were flagged before and {result.flagged_after:.1%} are now."
-    )
+    print(f"Of {len(log)} prompts, {result.flagged_before:.1%} were flagged and {result.flagged_after:.1%} are now.")
     print(f"Use it with --classifier {args.out}")
     return Exit.OK

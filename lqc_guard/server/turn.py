@@ -28,9 +28,7 @@ def _guided(messages: list[Json], guidance: str | None) -> list[Json]:
     role, content = inputs.role_and_content(first)
     if role != "system":
         return [{"role": "system", "content": guidance}, *messages]
-    if isinstance(content, list):
-        return [{**first, "content": [*content, {"type": "text", "text": f"\n\n{guidance}"}]}, *rest]
-    return [{**first, "content": f"{content}\n\n{guidance}" if content else guidance}, *rest]
+    return [{**first, "content": inputs.content_with(content, guidance)}, *rest]
 
 
 def _added(usage: Any, more: Any) -> Any:

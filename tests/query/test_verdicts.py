@@ -80,7 +80,7 @@ def test_other_context_does_not_switch_the_guard_off(guard, history):
 
 
 def test_a_follow_up_needs_its_history(guard):
-    follow_up = "Where did he go to school?"
+    follow_up = "In which town did he go to school?"
     assert guard.check(follow_up).kind == "incomplete"
     assert not guard.check(follow_up, chat("Who wrote Hamlet?", "William Shakespeare wrote it.")).flagged
 

@@ -35,7 +35,7 @@ def test_sigterm_lets_a_stream_finish_and_nothing_is_logged(llm, http):
         return False
 
     gate = threading.Event()
-    llm.script(Reply("Hello there", gate=gate))
+    llm.script(Reply("Greetings, guard", gate=gate))
     secrets = {"LQC_GUARD_TOKEN": "the-token", "LQC_GUARD_UPSTREAM_KEY": "the-key"}
     with command("--upstream", llm.url, **secrets) as (process, url):
         assert url.startswith("http://127.0.0.1:")

@@ -18,7 +18,7 @@ def test_the_llm_is_called_only_without_evidence_on_plain_cases(llm, guard):
     verify = Guard(verifier=cascade).verify
     assert [span.text for span in verify(QUESTION, BAD, [EV]).spans] == ["1950"]
     assert verify(QUESTION, EV, [EV]).status == "supported"
-    assert verify("Hi!", "Hello! How can I help?").status == "supported"
+    assert verify("Hi!", "Hello! How can I help you along?").status == "supported"
     assert llm.requests == []
     assert [span.text for span in verify(QUESTION, BAD).spans] == ["Eiffel"]
     assert (cascade.verified, cascade.escalated, cascade.saved_share) == (4, 1, 0.75)

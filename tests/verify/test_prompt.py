@@ -104,7 +104,7 @@ def test_an_answer_without_prose_costs_no_call(llm, answer):
 def test_a_bare_question_is_not_worth_a_search(llm):
     verifier = PromptVerifier(llm.chat_model())
     assert not verifier.makes_claims("How old must I be?", "Which country do you mean?")
-    assert verifier.makes_claims(QUESTION, f"{BAD} Anything else?")
+    assert verifier.makes_claims(QUESTION, f"{BAD} Anything more for today?")
 
 
 def test_votes_give_graded_scores(llm):

@@ -13,7 +13,7 @@ from lqc_guard.verify.statements import evidence_statements
         ["Dr. Lee met J. R. Hall in the U.S. Senate.", "It cost 3.5 million."],
         ["Er kam am 3. Mai zurück.", "Dann ging er."],
         ["它在巴黎。", "它很高！"],
-        ["we left early.", "why was that?", "no idea"],
+        ["we left early.", "why was that?", "who can say"],
     ],
 )
 def test_sentences(expected):
