@@ -8,6 +8,7 @@ from lqc_guard.results import KINDS
 from lqc_guard.training.examples import ContextExample, QueryExample
 from recipes.query_variants import messages, with_places
 from recipes.sources import Row, Sources, written_pairs
+from recipes.twins import written_rows
 
 _ALL = dict.fromkeys(KINDS, 1.0)
 _NOTHING = dict.fromkeys(KINDS, 0.0)
@@ -69,6 +70,12 @@ def context_examples(sources: Sources, queries: Sequence[QueryExample], rng: ran
         later = idle() if rng.random() < 0.3 else []
         yield ContextExample(rng.choice(placeless), said(rng.choice(placed)) + later, _PLACE)
         yield ContextExample(rng.choice(placeless), idle() + later, _NOTHING)
+    # A change of topic, after a real exchange or after a clarifying question.
+    questions = [row["a"] for row in written_rows("no_claim") if row["a"].endswith("?")]
+    for _ in range(700):
+        yield ContextExample(rng.choice(placeless), history_of(rng.choice(follow_ups))[-2:], _NOTHING)
+        asked = [Turn("user", rng.choice(placeless)), Turn("assistant", rng.choice(questions))]
+        yield ContextExample(rng.choice(placeless), asked, _NOTHING)
     for _ in range(1800):
         history = rng.choice([idle(), idle(), said(rng.choice(placed)), history_of(rng.choice(follow_ups))[-2:]])
         yield ContextExample(rng.choice(standalone), history, {kind: 0.0 for kind in KINDS if kind != "incomplete"})

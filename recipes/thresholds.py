@@ -5,6 +5,7 @@ from statistics import fmean
 
 import numpy as np
 
+from lqc_guard.query.classifier import raised_kinds
 from lqc_guard.results import KINDS, Kind
 from lqc_guard.runtime.arrays import Floats
 from recipes.sources import Row
@@ -19,8 +20,8 @@ _CEILINGS = {
     "context.false_alarms": 0.08,
     "languages.false_alarms": 0.04,
 }
-_FLOORS = {"follow_up.recall": 0.75, "context.recall": 0.7, "flaws.worst_kind_recall": 0.5}
-_STEPS = np.arange(0.1, 0.96, 0.025).round(3).tolist()
+_FLOORS = {"follow_up.recall": 0.75, "context.recall": 0.7, "flaws.worst_kind_recall": 0.53}
+_STEPS = np.arange(0.05, 0.96, 0.025).round(3).tolist()
 
 
 class Suites:
@@ -35,8 +36,7 @@ class Suites:
         self._silent_on_time = ~self._flawed & (np.isin(self._suite, ["ordinary", "context"]) | (self._source == "geo"))
 
     def figures(self, thresholds: Sequence[float]) -> dict[str, float]:
-        raised = np.where(self._scores >= np.array(thresholds), self._scores, -1)
-        kind = np.where(raised.max(axis=1) >= 0, np.array(KINDS)[raised.argmax(axis=1)], "")
+        kind = raised_kinds(self._scores, np.array(thresholds, np.float32))
         timed = kind == "time_dependent"
         flagged = (kind != "") & ~(timed & self._silent_on_time)
         ordinary = self._suite == "ordinary"
@@ -64,10 +64,10 @@ class Suites:
         found = self.figures(thresholds)
         over = sum(max(0, found[name] - ceiling) for name, ceiling in _CEILINGS.items())
         under = sum(max(0, floor - found[name]) for name, floor in _FLOORS.items())
-        return found["flaws.balanced_accuracy"] + 0.2 * found["paper.balanced_accuracy"] - 3 * over - 0.1 * under
+        return found["flaws.balanced_accuracy"] + 0.5 * found["paper.balanced_accuracy"] - 3 * over - 0.5 * under
 
     def best_thresholds(self) -> dict[Kind, float]:
-        best = [0.7] * len(KINDS)
+        best = [0.4] * len(KINDS)
         for column in [*range(len(KINDS))] * 4:
             best = max(([*best[:column], step, *best[column + 1 :]] for step in _STEPS), key=self._merit)
         return dict(zip(KINDS, best))

@@ -6,7 +6,7 @@ import numpy as np
 
 from lqc_guard.evaluation.report import Report
 from lqc_guard.query.calibration import score_matrix
-from lqc_guard.query.classifier import QueryClassifier
+from lqc_guard.query.classifier import QueryClassifier, raised_kinds
 from lqc_guard.results import KINDS
 from lqc_guard.training.examples import QueryExample
 from lqc_guard.training.metrics import flag_figures, share
@@ -20,8 +20,8 @@ def evaluate_queries(
 ) -> None:
     scores = score_matrix(classifier, [(example.text, example.history) for example in examples])
     flawed, sources = np.array([e.flawed for e in examples]), np.array([e.source for e in examples])
-    raised = np.where(scores >= classifier.thresholds(sensitivity), scores, -1)
-    flagged, kind = raised.max(axis=1) >= 0, raised.argmax(axis=1)
+    kind = raised_kinds(scores, classifier.thresholds(sensitivity))
+    flagged = kind != ""
 
     groups = {"all": np.ones(len(examples), bool)} | {
         f"{name}": sources == name for name in sorted(set(sources) - {""})
@@ -31,8 +31,8 @@ def evaluate_queries(
         {name: {"rows": int(rows.sum()), **flag_figures(flawed[rows], flagged[rows])} for name, rows in groups.items()},
     )
     by_kind = {}
-    for column, name in enumerate(KINDS):
-        rows, named = np.array([bool(e.labels.get(name)) for e in examples]), flagged & (kind == column)
+    for name in KINDS:
+        rows, named = np.array([bool(e.labels.get(name)) for e in examples]), kind == name
         by_kind[f"{name}"] = {
             "rows": int(rows.sum()),
             "recall": share(flagged[rows].sum(), rows.sum()),

@@ -5,8 +5,10 @@ from functools import lru_cache
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lqc_guard.query.encoder import ClassifierConfig, hybrid, pair_features, pooling_parts
+from lqc_guard.query.guidance import ASKING_KINDS
 from lqc_guard.query.reading import Turn, context_pieces, split_prompt
 from lqc_guard.results import KINDS, Kind
 from lqc_guard.runtime.arrays import Floats, Mlp, logit, sigmoid
@@ -16,7 +18,14 @@ from lqc_guard.runtime.model_folder import SHIPPED, Folder, StoredModel, load_mo
 DEFAULT_SENSITIVITY = 0.5
 _SENSITIVITY_LOGITS = 6.0
 _REMEMBERED_PIECES = 4096
+_ASKS = np.array([kind in ASKING_KINDS for kind in KINDS])
 _REPLY_FROM = 0.25  # Taking a new topic for a reply only skips a check; the reverse asks twice.
+
+
+def raised_kinds(scores: Floats, thresholds: Floats) -> NDArray[np.str_]:
+    """The kind flagged for each row of scores, or "". Of several, one that asks wins: without it there is no answer."""
+    rank = np.where(scores >= thresholds, scores + _ASKS, -1)
+    return np.where(rank.max(axis=-1) >= 0, np.array(KINDS)[rank.argmax(axis=-1)], "")
 
 
 class Assessment(NamedTuple):
@@ -88,9 +97,8 @@ class QueryClassifier:
                 scores = np.where(settled > 0.5, np.minimum(scores, alone * (1 - settled)), scores)
                 if (scores < thresholds).all():
                     break
-        raised = np.where(scores >= thresholds, scores, -1)
         return Assessment(
-            KINDS[raised.argmax()] if raised.max() >= 0 else None,
+            raised_kinds(scores, thresholds).item() or None,
             {kind: round(score, 5) for kind, score in zip(KINDS, scores.tolist())},
             not self._reply or bool(sigmoid(self._reply(vector))[0] > _REPLY_FROM),
         )
