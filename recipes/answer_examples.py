@@ -80,7 +80,8 @@ def _restated_evidence(mushroom: list[AnswerExample], rng: random.Random) -> Ite
 def _short_answers(sources: Sources, most: int, rng: random.Random) -> Iterator[AnswerExample]:
     """XQuAD's bare answers, against another answer from the same passage; half with evidence in another language."""
     rows = sources.rows("passages/xquad")
-    translations, neighbours = defaultdict(dict), defaultdict(set)
+    translations: dict[str, dict[str, Row]] = defaultdict(dict)
+    neighbours = defaultdict(set)
     for row in rows:
         translations[row["id"]][row["lang"]] = row
         neighbours[row["context"]].add(row["answers"][0])

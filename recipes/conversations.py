@@ -6,12 +6,13 @@ from collections.abc import Iterator, Sequence
 from lqc_guard.query.reading import Turn, split_prompt
 from lqc_guard.results import KINDS
 from lqc_guard.training.examples import ContextExample, QueryExample
+from recipes.query_labels import Labels
 from recipes.query_variants import messages, with_places
 from recipes.sources import Row, Sources, written_pairs
 from recipes.twins import written_rows
 
-_ALL = dict.fromkeys(KINDS, 1.0)
-_NOTHING = dict.fromkeys(KINDS, 0.0)
+_ALL: Labels = dict.fromkeys(KINDS, 1.0)
+_NOTHING: Labels = dict.fromkeys(KINDS, 0.0)
 _PLACE = _NOTHING | {"incomplete": 1.0}
 
 

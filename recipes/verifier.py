@@ -77,7 +77,7 @@ def build(sources: Sources, work: Path) -> StoredModel[VerifierConfig]:
     for name, source in (("sighted", with_evidence), ("blind", without_evidence)):
         examples = [replace(example, weight=_WEIGHTS.get(example.source, 1.0)) for example in source(sources, SEED)]
         tensors |= fit_span_head(name, examples, read_answers(backbone, CONFIG, examples), SETTINGS)
-    figures = {}
+    figures: dict[str, float] = {}
     for name, examples in dev_sets(sources).items():
         found = span_figures(
             examples, verdicts(tensors, CONFIG.threshold, examples, read_answers(backbone, CONFIG, examples))

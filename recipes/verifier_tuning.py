@@ -77,5 +77,5 @@ def tune_top_blocks(spec: BackboneSpec, examples: Sequence[AnswerExample], check
         return torch.stack(losses).mean()
 
     trainable = [tensor for tensor in (*backbone.parameters(), *head.parameters()) if tensor.requires_grad]
-    optimise(trainable, torch.arange(len(groups)).split(_GROUPS_PER_STEP), loss, _RATE, "Tuning the backbone")
+    optimise(trainable, torch.split(torch.arange(len(groups)), _GROUPS_PER_STEP), loss, _RATE, "Tuning the backbone")
     return backbone.export()

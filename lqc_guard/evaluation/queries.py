@@ -45,8 +45,8 @@ def evaluate_queries(
     curve = [flag_figures(flawed, (scores >= classifier.thresholds(setting)).any(axis=1)) for setting in settings]
     report.figure_table("By sensitivity", dict(zip(map(str, settings), curve)))
     with report.plot("sensitivity", "share") as axes:
-        for name in ("recall", "false alarms"):
-            axes.plot(settings, [figures[name] for figures in curve], marker="o", label=name)
+        for line in ("recall", "false alarms"):
+            axes.plot(settings, [figures[line] for figures in curve], marker="o", label=line)
 
     order = np.argsort(scores.max(axis=1))
     for title, rows in (("Worst false alarms", order[::-1]), ("Worst misses", order)):

@@ -68,7 +68,8 @@ def sweep_queries(
 ) -> None:
     """The first backbone gets every sweep. All are then compared at their middle layer."""
     settings = QueryTraining()
-    compared, pictures = {}, []
+    compared: dict[str, Figures] = {}
+    pictures = []
     for name in backbones:
         layers = spread_layers(name, 7)
         middle = layers[len(layers) // 2]

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -98,7 +98,7 @@ class QueryClassifier:
                 if (scores < thresholds).all():
                     break
         return Assessment(
-            raised_kinds(scores, thresholds).item() or None,
+            cast("Kind | None", raised_kinds(scores, thresholds).item() or None),
             {kind: round(score, 5) for kind, score in zip(KINDS, scores.tolist())},
             not self._reply or bool(sigmoid(self._reply(vector))[0] > _REPLY_FROM),
         )

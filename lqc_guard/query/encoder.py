@@ -17,8 +17,8 @@ from lqc_guard.runtime.tokenizer import Tokenizer
 class ClassifierConfig(ModelConfig):
     model_type: ClassVar[str] = "query classifier"
 
-    template: str = Field("{query}", pattern=r"\{query\}")
-    alpha: float = Field(0.25, ge=0, le=1)
+    template: str = Field(default="{query}", pattern=r"\{query\}")
+    alpha: float = Field(default=0.25, ge=0, le=1)
     """The last token's share of the pooled vector; the rest is the mean of all tokens."""
     thresholds: dict[Kind, float] = Field(default_factory=dict)
     """The probability from which each kind is flagged. A kind without one never is."""

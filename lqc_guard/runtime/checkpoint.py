@@ -22,7 +22,7 @@ class Checkpoint:
         self._updates = updates
         self._stored: dict[str, tuple[Any, str]] = {}
         for path in sorted(folder.glob("*.safetensors")):
-            file = safe_open(path, framework="np")
+            file: Any = safe_open(path, framework="np")
             for key in file.keys():  # noqa: SIM118  (not a dict)
                 self._stored[key.partition(".")[2] if key.startswith(_TASK_PREFIXES) else key] = file, key
 

@@ -74,7 +74,7 @@ def _steps(ids: Sequence[list[int]], epochs: int) -> list[list[Tensor]]:
         by_length = defaultdict(list)
         for row in torch.randperm(len(ids)).tolist():
             by_length[len(ids[row])].append(row)
-        epoch = [group for rows in by_length.values() for group in torch.tensor(rows).split(_GROUP_ROWS)]
+        epoch = [group for rows in by_length.values() for group in torch.split(torch.tensor(rows), _GROUP_ROWS)]
         groups += [epoch[index] for index in torch.randperm(len(epoch))]
     return [groups[start : start + _GROUPS_PER_STEP] for start in range(0, len(groups), _GROUPS_PER_STEP)]
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from statistics import fmean
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from lqc_guard.results import Verification
 from lqc_guard.text import Range
@@ -47,9 +47,9 @@ def iou(gold: set[int], marked: set[int]) -> float:
     return len(gold & marked) / len(gold | marked) if gold | marked else 1.0
 
 
-def _ranks(values: ArrayLike) -> ArrayLike:
+def _ranks(values: ArrayLike) -> NDArray[np.float64]:
     _, position, counts = np.unique(values, return_inverse=True, return_counts=True)
-    ranks: ArrayLike = (counts.cumsum() - counts / 2)[position]
+    ranks: NDArray[np.float64] = (counts.cumsum() - counts / 2)[position]
     return ranks
 
 

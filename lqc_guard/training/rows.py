@@ -29,7 +29,7 @@ def query_example(row: Mapping[str, Any]) -> QueryExample:
         history = inputs.turns(_decoded(row.get("history")))
     except json.JSONDecodeError as error:
         raise InputError("The history is not JSON; write it as a list of role/content objects.") from error
-    labels = {kind: float(kind == label) for kind in KINDS}
+    labels: dict[str, float] = {kind: float(kind == label) for kind in KINDS}
     return QueryExample(text, labels, str(row.get("source") or ""), history=history)
 
 

@@ -16,16 +16,23 @@ from lqc_guard.verify.span_head import Judgement, Reading, SpanHead
 
 _CLAIM_FREE_FROM = 0.8  # High, because a claim taken for chat would read as clean.
 _OFF_TOPIC_FROM = 0.5
+_SUSPECTS = 6
 _NO_CLAIM = "The answer makes no factual claim."
 _NO_EVIDENCE = "There was no evidence to check against; pass evidence, or give the guard a retriever."
 _OFF_TOPIC = "The evidence is on another topic; pass evidence that concerns the question."
+
+
+def doubt(judgement: Judgement) -> float:
+    """The probability that one of the most suspect claims is wrong. Over all claims, length alone would flag."""
+    suspects = np.sort(judgement.wrong[judgement.claim_free < _CLAIM_FREE_FROM])[-_SUSPECTS:]
+    return float(1 - np.prod(1 - suspects))
 
 
 def conclude(
     answer: str, sentences: Sequence[Sentence], judgement: Judgement, evidence: Sequence[Passage], threshold: float
 ) -> Verification:
     """The verdict that the head's probabilities amount to. Without evidence, spans are only `unchecked`."""
-    claims = np.flatnonzero(judgement.claim_free < _CLAIM_FREE_FROM)
+    claims = np.flatnonzero(judgement.claim_free < _CLAIM_FREE_FROM).tolist()
     sentences = [sentences[row] for row in claims]
     scores = character_scores(answer, sentences, [judgement.tokens[row] for row in claims])
     listed = scores.astype(float).round(4).tolist()
@@ -36,10 +43,10 @@ def conclude(
         return Verification(status="unverified", reason=_NO_EVIDENCE, unchecked=unchecked, scores=listed)
     if judgement.off_topic[claims].mean() > _OFF_TOPIC_FROM:
         return Verification(status="unverified", reason=_OFF_TOPIC, scores=listed)
-    wrong = judgement.wrong[claims] >= threshold
-    if not wrong.any():
+    if doubt(judgement) < threshold:
         return Verification(status="supported", scores=listed)
-    spans = marked_spans(answer, sentences, scores, wrong.tolist(), evidence)
+    wrong = judgement.wrong[claims]
+    spans = marked_spans(answer, sentences, scores, (wrong >= min(threshold, wrong.max())).tolist(), evidence)
     return Verification(
         status="flagged",
         reason="The evidence contradicts the marked text, or does not support it.",
@@ -81,7 +88,7 @@ class HiddenStateVerifier:
         return self.verify_with_doubt(question, answer, evidence)[0]
 
     def verify_with_doubt(self, question: str, answer: str, evidence: Sequence[Passage]) -> tuple[Verification, float]:
-        """The verdict, and the probability that the answer's most suspect claim is wrong."""
+        """The verdict, and the probability that the answer holds an error."""
         index, sentences = in_lane("bulk", lambda: self._read(question, answer, evidence))
 
         def reading(sentence: Sentence) -> Reading:
@@ -91,12 +98,11 @@ class HiddenStateVerifier:
         readings = parallel_map(reading, sentences)
         judgement = (self._sighted if index else self._blind)(readings)
         verdict = conclude(answer, sentences, judgement, evidence if index else [], self.model.config.threshold)
-        doubt = float(judgement.wrong[judgement.claim_free < _CLAIM_FREE_FROM].max(initial=0))
-        if index and verdict.status == "unverified":
-            return self.verify(question, answer, []).model_copy(
+        if index and verdict.status == "unverified":  # Evidence on another topic says nothing about any word.
+            verdict = self.verify(question, answer, []).model_copy(
                 update={"status": "unverified", "reason": _OFF_TOPIC}
-            ), doubt
-        return verdict, doubt
+            )
+        return verdict, doubt(judgement)
 
     def _read(self, question: str, answer: str, evidence: Sequence[Passage]) -> tuple[EvidenceIndex, list[Sentence]]:
         index = EvidenceIndex([passage.text for passage in evidence])

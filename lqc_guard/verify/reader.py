@@ -28,8 +28,8 @@ class VerifierConfig(ModelConfig):
 
     languages: tuple[str, ...] = ()
     """The slots of the one-hot language vector; none means no vector."""
-    threshold: float = Field(0.5, gt=0, lt=1)
-    """The probability of holding an error from which a sentence, and so its answer, is flagged."""
+    threshold: float = Field(default=0.5, gt=0, lt=1)
+    """The probability of holding an error from which an answer is flagged."""
 
 
 @dataclass(frozen=True)

@@ -85,8 +85,8 @@ class SpanHead:
 
     def pool(self, rows: Floats, counts: Counts, how: Literal["max", "mean"]) -> Floats:
         starts = counts.cumsum() - counts
-        pooled: Floats = (np.maximum if how == "max" else np.add).reduceat(rows, starts)
-        return pooled if how == "max" else pooled / counts[:, None].astype(np.float32)
+        pooled = np.maximum.reduceat(rows, starts) if how == "max" else np.add.reduceat(rows, starts) / counts[:, None]
+        return pooled.astype(np.float32)
 
     def __call__(self, answer: Sequence[Reading]) -> Judgement:
         if not answer:
