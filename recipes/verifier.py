@@ -29,10 +29,11 @@ CONFIG = VerifierConfig(
         name="MoritzLaurer/mDeBERTa-v3-base-mnli-xnli",
         revision="8adb042d524ecd5c26d3e3ba0e3fbcf7e2d0864c",
         layers=(8, 11),
-    )
+    ),
+    threshold=0.58,
 )
-SETTINGS = SpanTraining(seed=SEED)
-_WEIGHTS = {"mushroom": 2.0}
+SETTINGS = SpanTraining(epochs=3, seed=SEED)
+_WEIGHTS = {"mushroom": 1.5, "ragtruth": 1.5}
 _TUNING_ROWS = {
     "written": 10_000,
     "ragtruth twins": 300,
