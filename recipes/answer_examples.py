@@ -98,12 +98,17 @@ def _short_answers(sources: Sources, most: int, rng: random.Random) -> Iterator[
             yield from (true, _swapped(true, (0, len(right)), rng.choice(alike)))
 
 
-def _claim_free(twins: list[AnswerExample], rng: random.Random) -> Iterator[AnswerExample]:
-    for row in written_rows("no_claim"):
+def _claim_free(name: str, twins: list[AnswerExample], rng: random.Random) -> Iterator[AnswerExample]:
+    for row in written_rows(name):
         other = rng.choice(twins)
-        yield AnswerExample(row["q"], row["a"], other.evidence, source="no_claim", claim_free=True)
+        yield AnswerExample(row["q"], row["a"], other.evidence, source=name, claim_free=True)
         if rng.random() < 0.5 and len(answer_sentences(row["a"])) == 1 and "\n" not in row["a"]:
-            yield AnswerExample(other.question, row["a"], other.evidence, source="no_claim", claim_free=True)
+            yield AnswerExample(other.question, row["a"], other.evidence, source=name, claim_free=True)
+
+
+def _agent_twins() -> list[AnswerExample]:
+    """Readings with units, and reports of actions, which sound like chat and are claims."""
+    return [twin for row in written_rows("agent") for twin in twin_examples(row, "agent")]
 
 
 def with_evidence(sources: Sources, seed: int) -> Iterator[AnswerExample]:
@@ -123,13 +128,15 @@ def with_evidence(sources: Sources, seed: int) -> Iterator[AnswerExample]:
     yield from _sentence_twins(mfava, 400, next(rngs))
     yield from _short_answers(sources, 600, next(rngs))
     twins = [twin for name in TWIN_FILES[:3] for row in written_rows(name) for twin in twin_examples(row, "written")]
-    yield from _claim_free(twins, next(rngs))
+    yield from _claim_free("no_claim", twins, next(rngs))
     rng = next(rngs)
     for example in rng.sample(twins, 450) + rng.sample(mushroom, 50):
         evidence = rng.choice(rng.choice([twins, twins, mushroom, ragtruth])).evidence
         yield replace(example, evidence=evidence, spans={}, source="off_topic", off_topic=True)
     yield from twins
     yield from (twin for name in TWIN_FILES[3:] for row in written_rows(name) for twin in twin_examples(row, "written"))
+    yield from _agent_twins()
+    yield from _claim_free("clarifying", twins, next(rngs))
 
 
 def without_evidence(sources: Sources, seed: int) -> Iterator[AnswerExample]:
@@ -137,9 +144,11 @@ def without_evidence(sources: Sources, seed: int) -> Iterator[AnswerExample]:
     rng = random.Random(seed)
     examples = [from_row(row, "mushroom") for row in sources.rows("answers/mushroom")]
     twins = [twin for name in TWIN_FILES[:3] for row in written_rows(name) for twin in twin_examples(row, "written")]
-    examples += _claim_free(twins, rng)
+    examples += _claim_free("no_claim", twins, rng)
     examples += rng.sample([twin for twin in twins if twin.spans], 900)
     examples += [
         from_row(r, "ragtruth") for r in _some([r for r in sources.rows("answers/ragtruth") if r["spans"]], 60, rng)
     ]
+    examples += [twin for twin in _agent_twins() if twin.spans]
+    examples += _claim_free("clarifying", twins, rng)
     return (replace(example, evidence=[]) for example in examples)

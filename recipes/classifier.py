@@ -18,7 +18,7 @@ from lqc_guard.runtime.spec import BackboneSpec
 from lqc_guard.training.card import model_card
 from lqc_guard.training.examples import QueryExample
 from lqc_guard.training.low_rank import tune_backbone
-from lqc_guard.training.queries import QueryTraining, calibrated, fit_context, fit_head, query_vectors
+from lqc_guard.training.queries import QueryTraining, calibrated, fit_context, fit_head, query_vectors, rehearsal
 from recipes.conversations import context_examples, history_of, reply_examples
 from recipes.query_labels import public_examples, written_examples
 from recipes.query_variants import derived, retyped
@@ -70,7 +70,7 @@ def build(sources: Sources, work: Path) -> StoredModel[ClassifierConfig]:
     queries = [
         replace(q, weight=q.weight * _FLAW_WEIGHTS.get(q.source, 1)) if q.flawed else q for q in draw(sources, rng)
     ]
-    tensors |= fit_head("kinds", vectors(queries), queries, KINDS, SETTINGS)
+    tensors |= fit_head("kinds", vectors(queries), queries, KINDS, SETTINGS) | rehearsal(vectors(queries))
     dev = random.Random(SEED).sample(list(public_examples(sources, random.Random(SEED), "dev")), _CALIBRATION_ROWS)
     tensors |= calibrated(tensors, vectors(dev), dev)
     replies = list(reply_examples(sources, queries, rng))

@@ -20,7 +20,7 @@ from lqc_guard.training.card import model_card
 from lqc_guard.training.examples import AnswerExample, QueryExample
 from lqc_guard.training.low_rank import tune_backbone
 from lqc_guard.training.metrics import Figures, flag_figures, span_figures
-from lqc_guard.training.queries import QueryTraining, adapt_kinds, fit_head, query_vectors
+from lqc_guard.training.queries import QueryTraining, adapt_kinds, fit_head, query_vectors, rehearsal
 from lqc_guard.training.spans import SpanTraining, fit_span_head, verdicts
 from lqc_guard.training.states import read_answers
 from lqc_guard.verify.hidden_state import HiddenStateVerifier
@@ -86,9 +86,11 @@ def train_classifier(
     texts = [example.text for example in examples]
     if isinstance(start, QueryClassifier):
         base, backbone, config = start.model, start.backbone, start.model.config
+        if new := {kind for e in examples for kind in KINDS if e.labels.get(kind)} - set(config.thresholds):
+            raise InputError(f"This classifier was trained without {min(new)}; train a new one with --backbone.")
         tensors = {
             **base.tensors,
-            **adapt_kinds(base.tensors, query_vectors(backbone, config, texts), examples, settings),
+            **adapt_kinds(base.tensors, start.thresholds(), query_vectors(backbone, config, texts), examples, settings),
         }
     else:
         if len({example.flawed for example in examples}) < 2:
@@ -98,7 +100,8 @@ def train_classifier(
         torch.manual_seed(settings.seed)
         tensors = tune_backbone(config, examples, epochs=tune_epochs) if tune_epochs else {}
         backbone = Backbone(config.backbone, StoredModel(config, tensors).updates)
-        tensors |= fit_head("kinds", query_vectors(backbone, config, texts), examples, KINDS, settings)
+        vectors = query_vectors(backbone, config, texts)
+        tensors |= fit_head("kinds", vectors, examples, KINDS, settings) | rehearsal(vectors)
 
     def score(model: StoredModel[ClassifierConfig]) -> Figures:
         classifier = QueryClassifier(model, backbone)

@@ -11,7 +11,7 @@ from torch import Tensor
 from lqc_guard.query.encoder import ClassifierConfig, hybrid, pair_features
 from lqc_guard.query.reading import context_pieces, split_prompt
 from lqc_guard.results import KINDS
-from lqc_guard.runtime.arrays import Floats, Mlp, Tensors
+from lqc_guard.runtime.arrays import Floats, Mlp, Tensors, logit
 from lqc_guard.runtime.backbone import Backbone
 from lqc_guard.training.examples import ContextExample, QueryExample
 from lqc_guard.training.heads import (
@@ -27,7 +27,9 @@ from lqc_guard.training.heads import (
 from lqc_guard.training.states import query_states
 
 _FEWEST_STEPS = 150
-_ANCHOR = 0.02
+REHEARSAL = "rehearsal"
+_REHEARSAL_ROWS = 3000
+_REHEARSAL_WEIGHT = 10.0
 
 
 @dataclass(frozen=True)
@@ -72,25 +74,32 @@ def fit_head(
 
 
 def adapt_kinds(
-    start: Tensors, vectors: Floats, examples: Sequence[QueryExample], settings: QueryTraining
+    start: Tensors, thresholds: Floats, vectors: Floats, examples: Sequence[QueryExample], settings: QueryTraining
 ) -> dict[str, Floats]:
-    """Move only the last layer, on a tether, so that a few examples cannot undo what the model knows."""
+    """Move only the last layer, while holding its outputs on the model's rehearsal vectors where they were."""
     torch.manual_seed(settings.seed)
     last = f"kinds.{len(stored_widths(start, 'kinds')) - 1}"
     lower = {name: tensor for name, tensor in start.items() if not name.startswith(last)}
+    vectors = np.concatenate([vectors, start[REHEARSAL]])
     latent = torch.from_numpy(np.maximum(Mlp(lower, "kinds")(vectors), 0)).to(DEVICE)
-    before = torch.from_numpy(Mlp(start, "kinds")(vectors)).to(DEVICE)
-    targets = label_matrix((example.labels for example in examples), KINDS)
-    scale = float(latent.norm(dim=1).mean())
+    latent /= (scale := float(latent.norm(dim=1).mean()))
+    # Measured from the thresholds, so that the boundary which is learnt is the one at which flags are raised.
+    before = torch.from_numpy(Mlp(start, "kinds")(vectors) - logit(thresholds)).to(DEVICE)
+    targets, new = label_matrix((example.labels for example in examples), KINDS), len(examples)
     change = torch.zeros(len(KINDS), latent.shape[1], device=DEVICE, requires_grad=True)
-    tether = _ANCHOR / len(examples)
 
     def loss(rows: Tensor) -> Tensor:
-        logits = before[rows] + latent[rows] @ change.T / scale
-        return masked_cross_entropy(logits, targets[rows]) + tether * change.square().sum()
+        logits = before + latent @ change.T
+        kept = masked_cross_entropy(logits[new:], before[new:].sigmoid())
+        return masked_cross_entropy(logits[rows], targets[rows]) + _REHEARSAL_WEIGHT * kept
 
-    optimise([change], settings.batches(len(latent)), loss, 0.1, "Adapting", decay=0)
+    optimise([change], settings.batches(new), loss, 1.0, "Adapting", decay=0.01)
     return {f"{last}.weight": start[f"{last}.weight"] + change.detach().cpu().numpy() / scale}
+
+
+def rehearsal(vectors: Floats) -> dict[str, Floats]:
+    """Training vectors to store with a model. Without them, 100 examples can make it flag most ordinary prompts."""
+    return {REHEARSAL: np.random.default_rng(0).permutation(vectors)[:_REHEARSAL_ROWS].astype(np.float16)}
 
 
 def fit_context(

@@ -106,7 +106,8 @@ def token_features(question: str, answer: str, sentence: Sentence, index: Eviden
             *(this in asked, number, name, True),
             *(cue and this not in index.postings for cue in (number, name)),
         )
-    tokens = by_character[[max(a, b - 1) - start for a, b in sentence.token_ranges]]
+    # A token can run past its word, as "1950." does.
+    tokens = np.stack([by_character[a - start : max(a + 1, b) - start].max(axis=0) for a, b in sentence.token_ranges])
     question_cover = sum(term in index.postings for term in asked) / max(1, len(asked))
     overall = [*by_character.sum(axis=0)[:6] / max(1, by_character[:, 9].sum()), question_cover, bool(asked), *language]
     return np.hstack([tokens, np.tile(np.array(overall, np.float32), (len(tokens), 1))])

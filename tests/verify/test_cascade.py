@@ -1,6 +1,6 @@
 import pytest
 
-from lqc_guard import CascadeVerifier, Guard, GuardError, HiddenStateVerifier, PromptVerifier
+from lqc_guard import CascadeVerifier, Guard, GuardError, PromptVerifier
 from tests.fake_llm import FakeLLM, Reply
 
 QUESTION = "When was the Eiffel Tower completed?"
@@ -37,13 +37,8 @@ def test_when_the_llm_fails_local_marks_stand_and_nothing_passes(llm, guard):
     assert all("The judge raised" in result.reason for result in results)
 
 
-def test_the_local_model_loads_once_and_on_first_use(llm, guard, monkeypatch):
-    local, loads = guard.verifier, []
-    monkeypatch.setattr(HiddenStateVerifier, "from_pretrained", lambda: loads.append(1) or local)
-    cascade = CascadeVerifier(llm.chat_model())
-    assert loads == []
-    Guard(verifier=cascade).verify_batch([QUESTION] * 4, [BAD] * 4, [[EV]] * 4)
-    assert (loads, cascade.verified) == ([1], 4)
+def test_the_local_model_is_the_guards_own_copy(llm, guard):
+    assert CascadeVerifier(llm.chat_model()).local is guard.verifier
 
 
 @pytest.mark.parametrize("options", [{"unsure": 0.5}, {"unsure": (0.8, 0.2)}, {"local": "my-model"}])
