@@ -30,7 +30,7 @@ CONFIG = VerifierConfig(
         revision="8adb042d524ecd5c26d3e3ba0e3fbcf7e2d0864c",
         layers=(8, 11),
     ),
-    threshold=0.6,
+    threshold=0.55,
 )
 SETTINGS = SpanTraining(epochs=3, seed=SEED)
 _WEIGHTS = {"mushroom": 1.5, "ragtruth": 1.5, "agent": 2.0, "clarifying": 2.0}

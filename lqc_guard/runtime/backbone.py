@@ -12,6 +12,8 @@ from lqc_guard.runtime.cache import converted
 from lqc_guard.runtime.spec import GRAPH_FILE, WORDS_FILE, BackboneSpec
 from lqc_guard.runtime.tokenizer import load_tokenizer
 
+_SLOWER_FUSIONS = ["SkipLayerNormFusion"]  # On a CPU its kernel is slower than the two that it replaces.
+
 
 def _providers() -> list[str]:
     provider = os.environ.get("LQC_GUARD_PROVIDER") or "CPUExecutionProvider"
@@ -30,7 +32,9 @@ class Backbone:
         options.intra_op_num_threads = 1
         options.enable_mem_pattern = False  # It would keep a plan for every sequence length.
         try:
-            self._session = onnxruntime.InferenceSession(self.folder / GRAPH_FILE, options, providers)
+            self._session = onnxruntime.InferenceSession(
+                self.folder / GRAPH_FILE, options, providers, disabled_optimizers=_SLOWER_FUSIONS
+            )
             self._words = np.load(self.folder / WORDS_FILE, mmap_mode="r")
             self.tokenizer = load_tokenizer(self.folder)
         except Exception as error:  # These libraries have no error class to catch.
