@@ -28,7 +28,6 @@ CREDITS = {
     "unknownbench": ("genglinliu/UnknownBench", NO_LICENCE),
     "ambignq": ("AmbigNQ", "CC BY-SA 3.0*"),
     "in3": ("OpenBMB/Tell_Me_More", "Apache-2.0"),
-    "mtrag_un": ("IBM/mt-rag-benchmark", "Apache-2.0"),
     "mtrag": ("IBM/mt-rag-benchmark", "Apache-2.0"),
     "canard": ("aagohary/canard", "CC BY-SA 4.0"),
     "qrecc": ("apple/ml-qrecc", "CC BY-SA 3.0"),
@@ -46,9 +45,6 @@ CREDITS = {
     "mushroom": ("Helsinki-NLP/mu-shroom; evidence from nlp-ucsc/semeval-2025-task3", "CC BY 4.0; Apache-2.0"),
     "ragtruth": ("ParticleMedia/RAGTruth", "MIT"),
     "mfava": ("WorldHellow/mHallucinations-LLM", NO_LICENCE),
-    "halueval_qa": ("RUCAIBox/HaluEval", "MIT"),
-    "mushroom_model_labelled": ("baraahekal/mu-shroom and two other teams' labels", NO_LICENCE),
-    "squad_en": ("SQuAD", "CC BY-SA 4.0"),
     "xquad": ("google-deepmind/xquad", "CC BY-SA 4.0"),
 }
 

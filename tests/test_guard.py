@@ -1,4 +1,5 @@
 import asyncio
+import re
 import subprocess
 import sys
 import threading
@@ -129,6 +130,7 @@ def test_a_failing_or_hanging_retriever_gives_unverified():
 @example("ﷺ" * 150, "ﷺ" * 40, ["ﷺ" * 100])
 def test_spans_are_ordered_disjoint_slices(guard, question, answer, evidence):
     result = guard.verify(question, answer, evidence)
+    as_read = re.sub("[\ud800-\udfff]", "\ufffd", answer)  # JSON cannot carry a lone surrogate.
     assert len(result.scores) == len(answer)
     assert all(0 <= score <= 1 for score in result.scores)
     assert (result.status == "flagged") == bool(result.spans)
@@ -136,7 +138,7 @@ def test_spans_are_ordered_disjoint_slices(guard, question, answer, evidence):
         edges = [edge for span in spans for edge in (span.start, span.end)]
         assert edges == sorted(edges)
         for span in spans:
-            assert span.text and span.text == answer[span.start : span.end]
+            assert span.text and span.text == as_read[span.start : span.end]
     result.model_dump_json()
 
 

@@ -14,7 +14,7 @@ DEFAULT_GUIDANCE: Mapping[Kind, str] = MappingProxyType(
         "incomplete": "The user's latest message seems to lack a detail that the answer depends on, such as the "
         f"country or what it refers to. {_UNLESS} Otherwise do not guess: ask one short question for that detail. "
         # Without an opening to copy, a small model repeats the user's question.
-        'If it is the country, begin with "Which country are you asking about".',
+        'If it is the country, begin with "Which country are you asking about", in the user\'s language.',
         "time_dependent": "The answer to the user's latest message may change over time. "
         f"{_UNLESS} Otherwise give the latest answer that you have, and say as of when it holds.",
         "ambiguous": "The user's latest message seems to have more than one reading. "

@@ -95,7 +95,9 @@ class HiddenStateVerifier:
             features = token_features(question, answer, sentence, index, self._language)
             return Reading(sentence_states(self.backbone, sentence), features)
 
-        readings = parallel_map(reading, sentences)
+        longest_first = sorted(sentences, key=lambda sentence: -len(sentence.ids))  # so that the threads end together
+        by_range = dict(zip((sentence.range for sentence in longest_first), parallel_map(reading, longest_first)))
+        readings = [by_range[sentence.range] for sentence in sentences]
         judgement = (self._sighted if index else self._blind)(readings)
         verdict = conclude(answer, sentences, judgement, evidence if index else [], self.model.config.threshold)
         if index and verdict.status == "unverified":  # Evidence on another topic says nothing about any word.
