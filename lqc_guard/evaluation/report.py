@@ -14,7 +14,8 @@ from lqc_guard.training.metrics import figure_text
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; max-width: 60rem; margin: 2rem auto; padding: 0 1rem; color: #1c2330 }
 table { border-collapse: collapse; margin-bottom: 1rem } img { max-width: 100% }
-th, td { padding: .25rem .7rem; border-bottom: 1px solid #d5d9e0; text-align: left; overflow-wrap: anywhere }
+th, td { padding: .25rem .7rem; border-bottom: 1px solid #d5d9e0; text-align: left }
+td { overflow-wrap: break-word; max-width: 32rem }
 td.number { text-align: right; font-variant-numeric: tabular-nums; white-space: nowrap }
 """
 
