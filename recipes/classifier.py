@@ -16,8 +16,7 @@ from lqc_guard.runtime.model_folder import StoredModel
 from lqc_guard.training.card import model_card
 from lqc_guard.training.examples import QueryExample
 from lqc_guard.training.queries import QueryTraining, fit_adaptable_head, fit_head
-from lqc_guard.training.states import head_inputs, query_states
-from recipes.classifier_data import short_examples
+from lqc_guard.training.states import query_states
 from recipes.classifier_tuning import (
     CONFIG,
     FIRST_TUNING,
@@ -59,15 +58,13 @@ def _weighted(example: QueryExample) -> QueryExample:
     return replace(example, weight=example.weight * by_need * _SOURCE_WEIGHTS.get(example.source, 1))
 
 
-def second_head(tuned: Tuned, tensors: Tensors, excerpts: Excerpts, sources: Sources) -> dict[str, Floats]:
+def second_head(tuned: Tuned, tensors: Tensors, excerpts: Excerpts) -> dict[str, Floats]:
     """`tensors` are all the others of the model."""
     classifier = QueryClassifier(StoredModel(CONFIG, tensors))
     _, examples, vectors = tuned.last(_SECOND_SHARE)
     firsts = hybrid(query_states(classifier.backbone, CONFIG.template, [e.text for e in examples]), CONFIG.alpha)
     inputs = list(map(head_input, firsts, vectors, (excerpts(example.query) for example in examples)))
-    short = short_examples(sources, SEED + 2)
-    inputs += list(head_inputs(classifier, [example.query for example in short]))
-    weighted = list(map(_weighted, (*examples, *short)))
+    weighted = list(map(_weighted, examples))
     return fit_adaptable_head(SECOND_HEAD, np.stack(inputs), weighted, SECOND_OUTPUTS, _SECOND_SETTINGS)
 
 
@@ -90,4 +87,4 @@ def build(sources: Sources, work: Path) -> StoredModel[ClassifierConfig]:
     first, second = first_look(sources, work), second_look(sources, work)
     excerpts, _ = excerpts_and_cues(sources, work)
     tensors = {**first.tensors, **second.tensors, **first_heads(first)}
-    return with_thresholds(tensors | second_head(second, tensors, excerpts, sources), sources)
+    return with_thresholds(tensors | second_head(second, tensors, excerpts), sources)

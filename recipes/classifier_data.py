@@ -1,7 +1,7 @@
 """What each of the classifier's two looks is tuned on."""
 
 import random
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from lqc_guard.training.examples import QueryExample
@@ -17,9 +17,14 @@ from recipes.query_labels import CLEAR_BUT_FOR_TIME, public_examples, some, writ
 from recipes.query_variants import derived, retyped
 from recipes.sources import Sources
 
-_BARE_ROWS = 15_000
+_BARE_ROWS = 8400
 """How many queries without context the second look learns from. Each costs a fifth as much as one with it."""
-_STRIPPED_ROWS, _EVERYDAY_ROWS = 1300, 2200
+_STRIPPED_ROWS, _EVERYDAY_ROWS = 1300, 1700
+_FOREIGN_SHARE = 0.3
+"""Of the scenes in other languages, which an English backbone reads slowly and learns little from."""
+_PLAIN_SHARE = 0.5
+"""Of the messages that no context makes flawed. Most of those never get a second look."""
+_LONG_SHARE, _FOLLOW_UP_SHARE = 0.5, 0.6
 _EVERYDAY_SOURCES = ("clinc150", "ms_chitchat", "dolly", "oasst", "written")
 
 
@@ -31,15 +36,27 @@ def _bare(sources: Sources, rng: random.Random) -> list[QueryExample]:
     return _usable([*public_examples(sources, rng), *written_examples()], sources)
 
 
-def short_examples(sources: Sources, seed: int) -> list[QueryExample]:
-    """For the second look's head: requests that arrive with no context, of which its tuning has few."""
-    rng = random.Random(seed)
-    scenes = list(written_scenes(rng))
+def _short(scenes: Sequence[QueryExample], bare: Sequence[QueryExample], rng: random.Random) -> list[QueryExample]:
+    """Requests that arrive with no context."""
     # Taking its context away mends no request, though one that had options to choose from now lacks a referent.
     flawed = [example for example in without_context(scenes) if example.flawed and not example.labels["choice"]]
-    plain = [example for example in _bare(sources, rng) if example.source in _EVERYDAY_SOURCES and not example.flawed]
-    chosen = _usable([*some(flawed, _STRIPPED_ROWS, rng), *some(plain, _EVERYDAY_ROWS, rng)], sources)
-    return [example if example.flawed else replace(example, labels=CLEAR_BUT_FOR_TIME) for example in chosen]
+    plain = [example for example in bare if example.source in _EVERYDAY_SOURCES and not example.flawed]
+    everyday = [replace(example, labels=CLEAR_BUT_FOR_TIME) for example in some(plain, _EVERYDAY_ROWS, rng)]
+    return some(flawed, _STRIPPED_ROWS, rng) + everyday
+
+
+def _share(examples: Sequence[QueryExample], share: float, rng: random.Random) -> list[QueryExample]:
+    return some(examples, round(len(examples) * share), rng)
+
+
+def _telling_scenes(scenes: Sequence[QueryExample], rng: random.Random) -> list[QueryExample]:
+    """Every English message that is flawed in some context, and a sample of the rest."""
+    foreign = sorted({example.family for example in scenes if not example.source.endswith("/en")})
+    left_out = {family for family in foreign if rng.random() > _FOREIGN_SHARE}
+    kept = [example for example in scenes if example.family not in left_out]
+    flawed_texts = {example.text for example in kept if example.flawed}
+    plain = [example for example in kept if example.text not in flawed_texts]
+    return [example for example in kept if example.text in flawed_texts] + _share(plain, _PLAIN_SHARE, rng)
 
 
 def first_look_examples(sources: Sources, seed: int) -> list[QueryExample]:
@@ -55,5 +72,8 @@ def second_look_examples(sources: Sources, seed: int) -> list[QueryExample]:
     # Plainly clear prompts seldom get a second look.
     hard = [e for e in bare if e.flawed or e.family or e.source.startswith(("situatedqa", "clamber", "falseqa"))]
     chosen = some(hard, _BARE_ROWS * 2 // 3, rng) + some([*bare, *derived(bare, rng)], _BARE_ROWS // 3, rng)
-    in_context = [*written_scenes(rng), *long_prompts(sources, rng), *Contexts(sources, bare, rng)]
-    return [retyped(example, rng) for example in _usable([*chosen, *in_context], sources)]
+    scenes, contexts = list(written_scenes(rng)), Contexts(sources, bare, rng)
+    chosen += _short(scenes, bare, rng) + _telling_scenes(scenes, rng)
+    chosen += _share(list(long_prompts(sources, rng)), _LONG_SHARE, rng)
+    chosen += [*_share(list(contexts.following()), _FOLLOW_UP_SHARE, rng), *contexts]
+    return [retyped(example, rng) for example in _usable(chosen, sources)]

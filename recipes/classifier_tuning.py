@@ -28,8 +28,8 @@ from recipes.sources import Sources
 SEED = 0
 SECOND = SecondLookConfig(
     backbone=BackboneSpec(
-        name="cross-encoder/nli-deberta-v3-xsmall",
-        revision="a150876415327c80daeff35ca6f68f5ed8cf5c24",
+        name="MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli",
+        revision="6f5cf0a2b59cabb106aca4c287eed12e357e90eb",
         layers=(8, 10),
         frozen_positions=True,
     )
@@ -43,9 +43,10 @@ CONFIG = ClassifierConfig(
     second=SECOND,
 )
 FIRST_TUNING = QueryTuning(group_rows=16, groups_per_step=2, rate=1.5e-3, seed=SEED)
-SECOND_TUNING = QueryTuning(group_rows=6, groups_per_step=4, rate=1.2e-3, seed=SEED)
+SECOND_TUNING = QueryTuning(group_rows=7, groups_per_step=3, rate=8e-4, seed=SEED)
 _RANK = 16
-_FIRST_TUNED_BLOCK = 2
+_FIRST_LOOK_TUNED_FROM, _SECOND_LOOK_TUNED_FROM = 2, 4
+"""The lowest block that gets updates."""
 
 
 class Tuned(NamedTuple):
@@ -78,7 +79,7 @@ def first_look(sources: Sources, work: Path) -> Tuned:
     tokenizer = HubTokenizer(checkpoint_folder(CONFIG.backbone))
     tokens = [tokens_alone(tokenizer, CONFIG.template, example.text) for example in examples]
     torch.manual_seed(SEED)
-    model = TunableBackbone(CONFIG.backbone, _RANK, _FIRST_TUNED_BLOCK)
+    model = TunableBackbone(CONFIG.backbone, _RANK, _FIRST_LOOK_TUNED_FROM)
     return _tuned(model, tokens, examples, FIRST_TUNING, work / "classifier-first.safetensors")
 
 
@@ -96,6 +97,6 @@ def second_look(sources: Sources, work: Path) -> Tuned:
     tokenizer = HubTokenizer(checkpoint_folder(SECOND.backbone))
     tokens = [tokens_in_context(tokenizer, excerpts(example.query).text, example.text) for example in examples]
     torch.manual_seed(SEED)
-    model = TunableDeberta(SECOND.backbone, rank=_RANK, first_block=_FIRST_TUNED_BLOCK)
+    model = TunableDeberta(SECOND.backbone, rank=_RANK, first_block=_SECOND_LOOK_TUNED_FROM)
     tuned = _tuned(model, tokens, examples, SECOND_TUNING, work / "classifier-second.safetensors")
     return tuned._replace(tensors={**cues, **{SECOND_PREFIX + name: t for name, t in tuned.tensors.items()}})

@@ -65,13 +65,12 @@ class Contexts:
         self._asides = written_lines("context/asides.txt")
 
     def __iter__(self) -> Iterator[QueryExample]:
-        yield from self._following()
         yield from self._with_places()
         yield from self._unsettled()
         for text in self._rng.choices(written_lines("context/requests.txt"), k=_PASTED_REQUESTS):
             yield QueryExample(text, CLEAR, "context", history=self._story())
 
-    def _following(self) -> Iterator[QueryExample]:
+    def following(self) -> Iterator[QueryExample]:
         for row in self._follow_ups:
             yield _focused(QueryExample(row["text"], CLEAR, row["source"], history=_history_of(row)[-4:]), self._rng)
 
