@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 import regex
 
@@ -21,6 +22,18 @@ _SENTENCE_END = regex.compile(
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _WORD = regex.compile(rf"[{_UNSPACED}]\p{{M}}*|(?:[\w--[_{_UNSPACED}]]|(?<=\d)[.,:](?=\d))+", regex.V1)
 _BREAKS = (re.compile(r".*[,;:，；、]\s*", re.DOTALL), re.compile(r".*\s", re.DOTALL))
+"""Up to the last clause's end, and up to the last space."""
+
+
+def overlap(first: Range, second: Range) -> bool:
+    return first[0] < second[1] and second[0] < first[1]
+
+
+def without_middle(text: str, most: int, gap: str = " … ") -> str:
+    """The text or, if it is longer than `most`, half of that from each end."""
+    if len(text) <= most:
+        return text
+    return text[: most // 2] + gap + text[-most // 2 :]
 
 
 def trimmed(text: str, start: int, end: int) -> Range:
@@ -33,18 +46,34 @@ def trimmed(text: str, start: int, end: int) -> Range:
 def sentences(text: str, longest: int) -> list[Range]:
     """Ranges that cover all but white space. A sentence over `longest` is cut at a clause, or else a space."""
     ends = [match.end() for match in _SENTENCE_END.finditer(text)]
-    pieces = (piece for start, end in zip([0, *ends], [*ends, len(text)]) for piece in _cut(text, start, end, longest))
-    return [(start, end) for start, end in (trimmed(text, *piece) for piece in pieces) if start < end]
+    found = []
+    for whole in pairwise([0, *ends, len(text)]):
+        pieces = (trimmed(text, *piece) for piece in _cut(text, *whole, longest))
+        found += [(start, end) for start, end in pieces if start < end]
+    return found
 
 
 def _cut(text: str, start: int, end: int, longest: int) -> Iterator[Range]:
     while end - start > longest:
-        stop = start + min(longest, (end - start) * 2 // 3)
-        breaks = (pattern.match(text, start + longest // 3, stop) for pattern in _BREAKS)
-        stop = next((match.end() for match in breaks if match), stop)
+        # No piece is to be a scrap: this one gets a third of the limit, and leaves a third of the rest.
+        earliest = start + longest // 3
+        latest = start + min(longest, (end - start) * 2 // 3)
+        breaks = (pattern.match(text, earliest, latest) for pattern in _BREAKS)
+        stop = next((match.end() for match in breaks if match), latest)
         yield start, stop
         start = stop
     yield start, end
+
+
+def chunks(text: str, longest: int) -> list[Range]:
+    """Runs of whole sentences, each as long as `longest` allows, that cover all but white space."""
+    packed: list[Range] = []
+    for start, end in sentences(text, longest):
+        if packed and end - packed[-1][0] <= longest:
+            packed[-1] = packed[-1][0], end
+        else:
+            packed.append((start, end))
+    return packed
 
 
 def words(text: str) -> list[Range]:

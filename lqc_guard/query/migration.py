@@ -7,10 +7,12 @@ import numpy as np
 
 from lqc_guard.query.reading import Utterance
 from lqc_guard.runtime.arrays import Floats, Mlp, Tensors, sigmoid
-from lqc_guard.text import sentences
+from lqc_guard.text import chunks, sentences
 
 _PIECE_CHARACTERS = 200
 _PIECES_PER_SOURCE = 24
+_PIECES_OF_LAST_MESSAGE, _PIECES_OF_LAST_REPLY = 4, 2
+_SETTLED_FROM = 0.5
 
 
 def from_format_1(fields: dict[str, Any], tensors: Tensors) -> tuple[dict[str, Any], Tensors]:
@@ -24,22 +26,25 @@ def _pieces(texts: Sequence[str], most: int) -> list[str]:
     """Runs of sentences from both ends of the texts, last first."""
     pieces: list[str] = []
     for text in texts:
-        opened = len(pieces)
-        for start, end in sentences(text, _PIECE_CHARACTERS):
-            if len(pieces) > opened and len(pieces[-1]) + end - start < _PIECE_CHARACTERS:
-                pieces[-1] += " " + text[start:end]
-            else:
-                pieces.append(text[start:end])
-    return (pieces if len(pieces) <= most else pieces[: most // 2] + pieces[-most // 2 :])[::-1]
+        # The head was trained on sentences that stand one character apart.
+        lines = "\n".join(text[start:end] for start, end in sentences(text, _PIECE_CHARACTERS))
+        pieces += [lines[start:end].replace("\n", " ") for start, end in chunks(lines, _PIECE_CHARACTERS)]
+    if len(pieces) > most:
+        pieces = pieces[: most // 2] + pieces[-most // 2 :]
+    return pieces[::-1]
+
+
+def _said_by(role: str, history: Sequence[Utterance]) -> list[str]:
+    return [utterance.text for utterance in history if utterance.role == role]
 
 
 def _context(rest_of_prompt: str, history: Sequence[Utterance]) -> dict[str, bool]:
     """Each piece, likeliest to settle the question first, and whether it is recent."""
-    system, user, assistant = ([u.text for u in history if u.role == role] for role in ("system", "user", "assistant"))
+    system, user, assistant = (_said_by(role, history) for role in ("system", "user", "assistant"))
     sources = [
         ([rest_of_prompt], _PIECES_PER_SOURCE, True),
-        (user[-1:], 4, True),
-        (assistant[-1:], 2, True),
+        (user[-1:], _PIECES_OF_LAST_MESSAGE, True),
+        (assistant[-1:], _PIECES_OF_LAST_REPLY, True),
         (system, _PIECES_PER_SOURCE, False),
         (user, 2 * _PIECES_PER_SOURCE, False),
     ]
@@ -64,8 +69,9 @@ class PiecewiseContext:
             return scores
         for text, recent in _context(rest_of_prompt, history).items():
             piece = self._vector_of(text)
-            settled = sigmoid(self._head(np.concatenate([query, piece, query * piece, np.array([recent], np.float32)])))
-            scores = np.where(settled > 0.5, np.minimum(scores, alone * (1 - settled)), scores)
+            features = np.concatenate([query, piece, query * piece, np.array([recent], np.float32)])
+            settled = sigmoid(self._head(features))
+            scores = np.where(settled > _SETTLED_FROM, np.minimum(scores, alone * (1 - settled)), scores)
             if (scores < thresholds).all():
                 break
         return scores

@@ -14,8 +14,9 @@ from pydantic import Field
 from lqc_guard.errors import GuardError, RetrievalError
 from lqc_guard.retrieval.base import Retriever
 from lqc_guard.retrieval.files.reading import read_file
-from lqc_guard.retrieval.files.walking import files_under
-from lqc_guard.retrieval.ranking import Ranker, chunks
+from lqc_guard.retrieval.ranking import Ranker, best_first
+from lqc_guard.text import chunks
+from lqc_guard.walking import files_under
 
 _LONGEST_PAGE = 50_000
 _LONGEST_CHUNK = 1000
@@ -64,8 +65,7 @@ class FolderRetriever(Retriever):
 
     def _get_relevant_documents(self, query: str, *, run_manager: CallbackManagerForRetrieverRun) -> list[Document]:
         scores = np.maximum.reduceat(self._ranker.scores(query), self._first_chunks)
-        best = np.argsort(-scores, kind="stable")[: self.k]
-        return [self._pages[row].model_copy(deep=True) for row in best if scores[row] > 0]
+        return [self._pages[row].model_copy(deep=True) for row in best_first(scores, self.k) if scores[row] > 0]
 
 
 def _read_folder(folder: Path) -> tuple[list[Document], dict[str, str]]:

@@ -8,35 +8,44 @@ import bm25s
 import numpy as np
 from numpy.typing import NDArray
 
-from lqc_guard.text import Range, sentences, word_list
+from lqc_guard.terms import stem
+from lqc_guard.text import word_list
 
-_PREFIX = 5
+Scores = NDArray[np.float32]
+
+_SHORTEST_INFLECTED = 3
+_STEM_MARK = "-"
+"""Keeps a stem apart from a word that is spelt alike, so that the exact word matches twice."""
 
 
-def chunks(text: str, longest: int) -> list[Range]:
-    """Runs of whole sentences that cover all but white space."""
-    packed: list[Range] = []
-    for start, end in sentences(text, longest):
-        packed.append((packed.pop()[0] if packed and end - packed[-1][0] <= longest else start, end))
-    return packed
+def _is_one_character(word: str) -> bool:
+    """With any marks that follow it, such as a Thai vowel."""
+    return not word[1:].isalnum()
 
 
 def _terms(text: str) -> list[str]:
-    """Words; their beginnings, which survive inflection; and pairs of characters, for scripts without spaces."""
+    """Words; their stems; and pairs of characters, for scripts without spaces."""
     words = word_list(unicodedata.normalize("NFKC", text).casefold())
-    beginnings = [f"{word[:_PREFIX].removesuffix('s')}-" for word in words if len(word) > 2 and word.isalpha()]
-    pairs = [a + b for a, b in pairwise(words) if not a[1:].isalnum() and not b[1:].isalnum()]
-    return words + beginnings + pairs
+    stems = [stem(word) + _STEM_MARK for word in words if len(word) >= _SHORTEST_INFLECTED and word.isalpha()]
+    pairs = [left + right for left, right in pairwise(words) if _is_one_character(left) and _is_one_character(right)]
+    return words + stems + pairs
+
+
+def best_first(scores: Scores, most: int | None = None) -> list[int]:
+    """The rows with the highest scores. Of equal ones, the earlier comes first."""
+    rows: list[int] = np.argsort(-scores, kind="stable")[:most].tolist()
+    return rows
 
 
 class Ranker:
     def __init__(self, texts: Sequence[str]) -> None:
         terms = [_terms(text) for text in texts]
-        self._size, self._index = len(texts), bm25s.BM25() if any(terms) else None
+        self._size = len(texts)
+        self._index = bm25s.BM25() if any(terms) else None
         if self._index is not None:
             self._index.index(terms, show_progress=False)
 
-    def scores(self, query: str) -> NDArray[np.float32]:
+    def scores(self, query: str) -> Scores:
         """One score per text, which is zero if the text shares no term with the query."""
         if self._index is None or not (terms := _terms(query)):
             return np.zeros(self._size, np.float32)

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
+from lqc_guard.terms import stem
 from lqc_guard.text import word_list
 from lqc_guard.verify.evidence.statement import Table, shown_key
-from lqc_guard.verify.terms import stem
 from lqc_guard.verify.values.arithmetic import Calculation
 from lqc_guard.verify.values.reading import find_values
 from lqc_guard.verify.values.value import Value

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations, islice
 from typing import NamedTuple
 
+from lqc_guard.terms import has_digit, stem
 from lqc_guard.text import word_list
 from lqc_guard.verify.columns import Columns
 from lqc_guard.verify.evidence.index import Entry
 from lqc_guard.verify.evidence.statement import Table, shown_key
 from lqc_guard.verify.grounding import Grounding
-from lqc_guard.verify.terms import has_digit, stem
 from lqc_guard.verify.values.ranks import rank, scale_of
 from lqc_guard.verify.values.value import Value
 

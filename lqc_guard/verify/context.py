@@ -9,6 +9,7 @@ from itertools import takewhile
 from lqc_guard.results import Passage
 from lqc_guard.retrieval.language import detect_language
 from lqc_guard.runtime.threads import stop_if_abandoned
+from lqc_guard.terms import stem, terms
 from lqc_guard.text import word_list
 from lqc_guard.verify.claims import Claim
 from lqc_guard.verify.columns import Columns
@@ -17,7 +18,6 @@ from lqc_guard.verify.evidence.selection import Selector
 from lqc_guard.verify.evidence.statement import Table
 from lqc_guard.verify.grounding import Grounding
 from lqc_guard.verify.premise import annotated_premise, plain_premise
-from lqc_guard.verify.terms import stem, terms
 from lqc_guard.verify.values.ranks import compares
 from lqc_guard.verify.values.reading import find_values, spellings
 from lqc_guard.verify.values.value import Match, Value, match

@@ -3,11 +3,11 @@
 import math
 from typing import NamedTuple
 
+from lqc_guard.terms import terms
 from lqc_guard.text import Range, word_list
 from lqc_guard.verify.context import Case, Context
 from lqc_guard.verify.evidence.index import Entry
 from lqc_guard.verify.grounding import Finding, Grounding
-from lqc_guard.verify.terms import terms
 from lqc_guard.verify.values.arithmetic import nearest_calculation
 from lqc_guard.verify.values.ranks import scale_of
 from lqc_guard.verify.values.value import Value, converted, match

@@ -6,10 +6,10 @@ from typing import get_args
 import numpy as np
 
 from lqc_guard.runtime.arrays import Floats
+from lqc_guard.terms import folded, has_digit, stem, terms
 from lqc_guard.text import Range, word_list, words
 from lqc_guard.verify.context import Case, Context
 from lqc_guard.verify.grounding import Standing
-from lqc_guard.verify.terms import folded, has_digit, stem, terms
 
 # "Chosen" is the claim's own statements, and "anywhere" all the evidence; neither holds the user's own words.
 MATCH_FEATURES = ("word_chosen", "stem_chosen", "word_anywhere", "stem_anywhere", "pair_chosen", "pair_anywhere")

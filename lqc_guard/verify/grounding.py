@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
 
+from lqc_guard.terms import stem
 from lqc_guard.text import word_list
 from lqc_guard.verify.columns import Columns
 from lqc_guard.verify.evidence.index import Entry
 from lqc_guard.verify.evidence.statement import shown_key
-from lqc_guard.verify.terms import stem
 from lqc_guard.verify.values.arithmetic import (
     Calculation,
     Derivation,

@@ -14,7 +14,7 @@ from lqc_guard.conversation.questions import request_in
 from lqc_guard.failures import cause
 from lqc_guard.results import Passage
 from lqc_guard.runtime.threads import within
-from lqc_guard.text import Range, word_list
+from lqc_guard.text import Range, overlap, word_list
 from lqc_guard.verify.claims import read_claims
 
 if TYPE_CHECKING:
@@ -46,9 +46,7 @@ def question_queries(said: Sequence[str], *, is_reply: bool = False) -> list[str
 def claim_queries(answer: str, open_ranges: Sequence[Range]) -> list[str]:
     """The claims that the ranges touch. Code is none of them: no search settles it, and it can hold keys."""
     claims = read_claims(answer).claims
-    return [
-        claim.text for claim in claims if any(start < claim.end and claim.start < end for start, end in open_ranges)
-    ]
+    return [claim.text for claim in claims if any(overlap((claim.start, claim.end), at) for at in open_ranges)]
 
 
 def _vocabulary(text: str) -> set[str]:

@@ -8,9 +8,9 @@ from pathlib import Path
 from lqc_guard.audit.files.opening import STANDARD_STREAM, suffix_of
 from lqc_guard.audit.files.reading import SUFFIXES
 from lqc_guard.errors import InputError
+from lqc_guard.walking import IS_HIDDEN, files_under
 
-_NOT_THE_USERS = (".", "~$")
-"""How the names of hidden files, and of Excel's lock files, begin."""
+_UNKNOWN_FORMAT = "Its name does not show its format; name it to have it read."
 
 
 def find_files(sources: Iterable[str | os.PathLike[str]], notify: Callable[[str], None]) -> list[str]:
@@ -37,12 +37,13 @@ def _files_at(path: str, notify: Callable[[str], None]) -> Iterator[str]:
     if not Path(path).is_dir():
         yield path
         return
-    for entry in sorted(Path(path).iterdir()):
-        if entry.name.startswith(_NOT_THE_USERS):
-            continue
-        if entry.is_dir() and entry.is_symlink():
-            notify(f"{entry} is skipped, because it is a link to a folder; name it to have it read.")
-        elif entry.is_dir() or suffix_of(entry) in SUFFIXES:
-            yield from _files_at(str(entry), notify)
+
+    def skip(entry: Path, reason: str) -> None:
+        if reason != IS_HIDDEN:  # The guard's own journals and locks lie beside the logs.
+            notify(f"{entry} is skipped. {reason}")
+
+    for file in files_under(Path(path), skip):
+        if suffix_of(file) in SUFFIXES:
+            yield str(file)
         else:
-            notify(f"{entry} is skipped, because its name does not show its format; name it to have it read.")
+            skip(file, _UNKNOWN_FORMAT)

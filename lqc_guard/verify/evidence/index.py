@@ -10,10 +10,10 @@ from lqc_guard.conversation.questions import split_message
 from lqc_guard.results import Passage
 from lqc_guard.retrieval.language import detect_language
 from lqc_guard.runtime.threads import stop_if_abandoned
+from lqc_guard.terms import folded, terms
 from lqc_guard.text import word_list
 from lqc_guard.verify.evidence.passages import passage_statements
 from lqc_guard.verify.evidence.statement import Statement, sentence_statements
-from lqc_guard.verify.terms import folded, terms
 from lqc_guard.verify.values.reading import find_values
 from lqc_guard.verify.values.value import Value
 

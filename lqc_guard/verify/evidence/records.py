@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from lqc_guard.terms import has_digit
 from lqc_guard.verify.evidence.data import cell, is_plain
 from lqc_guard.verify.evidence.statement import (
     Statement,
@@ -14,7 +15,6 @@ from lqc_guard.verify.evidence.statement import (
     record_statements,
     shown_key,
 )
-from lqc_guard.verify.terms import has_digit
 
 _PROSE_FROM = 130
 _FEWEST_COUNTED = 3

@@ -4,8 +4,8 @@ import csv
 import re
 from collections.abc import Callable, Sequence
 
+from lqc_guard.terms import has_digit
 from lqc_guard.verify.evidence.statement import column_names
-from lqc_guard.verify.terms import has_digit
 
 _RULE = re.compile(r"[\s|:+=-]*[-=]{2}[\s|:+=-]*")
 _GAP = re.compile(r"\s{2,}")

@@ -12,8 +12,8 @@ from rapidfuzz import fuzz
 from rapidfuzz.distance import Indel
 
 from lqc_guard.results import SpanKind
+from lqc_guard.terms import folded
 from lqc_guard.text import Range, words
-from lqc_guard.verify.terms import folded
 
 QuoteKind = Literal[SpanKind, "outside"]
 

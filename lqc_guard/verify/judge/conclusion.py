@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lqc_guard.results import Passage, Span, SpanKind, Status, Verification
-from lqc_guard.text import Range, sentences
+from lqc_guard.text import Range, overlap, sentences
 from lqc_guard.verify.claims import Claims
 from lqc_guard.verify.judge.alignment import Quote
 from lqc_guard.verify.judge.grounds import Grounds
@@ -83,10 +83,6 @@ def _mask(text: str, ranges: Iterable[Range]) -> Mask:
     return mask
 
 
-def _overlap(first: Range, second: Range) -> bool:
-    return first[0] < second[1] and second[0] < first[1]
-
-
 def _marked_spans(part: JudgedPart, basis: Basis) -> Iterator[Span]:
     if not part.tally.wrong:
         return
@@ -94,7 +90,7 @@ def _marked_spans(part: JudgedPart, basis: Basis) -> Iterator[Span]:
     for start, end in part.tally.wrong:
         text = part.text[start:end]
         kind, explanation = _finding(_objections(part, (start, end)), basis)
-        context = [part.text[slice(*at)] for at in own_sentences if _overlap(at, (start, end))]
+        context = [part.text[slice(*at)] for at in own_sentences if overlap(at, (start, end))]
         yield Span(
             start=part.start + start,
             end=part.start + end,
@@ -111,7 +107,7 @@ def _objections(part: JudgedPart, at: Range) -> list[Quote]:
         quote
         for reply in part.replies
         for quote, _, ranges in reply.placements
-        if quote.kind != "outside" and any(_overlap(at, marked) for marked in ranges)
+        if quote.kind != "outside" and any(overlap(at, marked) for marked in ranges)
     ]
 
 

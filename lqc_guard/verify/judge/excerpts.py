@@ -6,16 +6,15 @@ from collections.abc import Sequence
 from itertools import chain, groupby, zip_longest
 from typing import NamedTuple
 
-import numpy as np
-
 from lqc_guard.results import Passage
-from lqc_guard.retrieval.ranking import Ranker, chunks
-from lqc_guard.text import sentences
+from lqc_guard.retrieval.ranking import Ranker, best_first
+from lqc_guard.text import chunks, sentences
 
 CHUNK = 500
-_OMISSION = "\n…\n"
+OMISSION = "\n…\n"
 _LONGEST_ARGUMENTS = 1000
 _SHORT_CHUNK = 10
+"""Characters. Hardly any chunk has fewer, which bounds how many can fit."""
 _QUESTION_WEIGHT = 0.5
 _JSON_ESCAPES = re.compile(r"(?<!\\)(?:\\u[0-9a-fA-F]{4})+")
 
@@ -27,7 +26,8 @@ def heading(passage: Passage) -> str:
         arguments = passage.arguments or ""
         if len(arguments) > _LONGEST_ARGUMENTS:
             arguments = f"{arguments[:_LONGEST_ARGUMENTS]}…"
-        lines.append(f"{passage.tool or 'The call'}({arguments}) {'failed' if passage.failed else 'returned'}:")
+        outcome = "failed" if passage.failed else "returned"
+        lines.append(f"{passage.tool or 'The call'}({arguments}) {outcome}:")
     return "".join(f"{line}\n" for line in lines)
 
 
@@ -49,19 +49,23 @@ class Excerpts:
         self._outcomes: list[int] = []
         """The first chunk of each of this turn's tool results. "Done!" shares no word with the error that belies it."""
         if sum(len(heading(passage) + passage.text) for passage in evidence) > budget:
-            for number, passage in enumerate(evidence):
-                if passage.role == "tool" and not passage.earlier:
-                    self._outcomes.insert(0, len(self._chunks))
-                text = _unescaped(passage.text)
-                self._chunks += (_Chunk(number, text[a:b]) for a, b in chunks(text, CHUNK) or [(0, 0)])
+            self._cut_into_chunks()
         self._ranker = Ranker([self._headings[chunk.passage] + chunk.text for chunk in self._chunks])
+
+    def _cut_into_chunks(self) -> None:
+        for number, passage in enumerate(self._evidence):
+            if passage.role == "tool" and not passage.earlier:
+                self._outcomes.insert(0, len(self._chunks))
+            text = _unescaped(passage.text)
+            texts = [text[start:end] for start, end in chunks(text, CHUNK)] or [""]  # An empty result has a heading.
+            self._chunks += (_Chunk(number, own) for own in texts)
 
     def concerning(self, question: str, answer: str) -> list[Passage]:
         if not self._chunks:
             return list(self._evidence)
         chosen = (self._chunks[row] for row in sorted(self._within_budget(self._ranked(question, answer))))
         return [
-            self._evidence[number].model_copy(update={"text": _OMISSION.join(chunk.text for chunk in group)})
+            self._evidence[number].model_copy(update={"text": OMISSION.join(chunk.text for chunk in group)})
             for number, group in groupby(chosen, key=lambda chunk: chunk.passage)
         ]
 
@@ -70,7 +74,7 @@ class Excerpts:
         asked = _QUESTION_WEIGHT * self._ranker.scores(question)
         most_that_fit = self._budget // _SHORT_CHUNK
         rankings = [
-            np.argsort(-(self._ranker.scores(answer[start:end]) + asked), kind="stable")[:most_that_fit].tolist()
+            best_first(self._ranker.scores(answer[start:end]) + asked, most_that_fit)
             for start, end in sentences(answer, CHUNK)
         ]
         in_turn = chain.from_iterable(zip_longest(*rankings, self._outcomes))
@@ -82,7 +86,7 @@ class Excerpts:
         room = self._budget
         for row in rows:
             number, text = self._chunks[row]
-            room -= len(text) + (len(_OMISSION) if number in headed else len(self._headings[number]))
+            room -= len(text) + (len(OMISSION) if number in headed else len(self._headings[number]))
             if room < 0 and chosen:
                 break
             chosen.append(row)

@@ -2,10 +2,8 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from lqc_guard.results import Passage
-from lqc_guard.retrieval.ranking import Ranker
+from lqc_guard.retrieval.ranking import Ranker, best_first
 from lqc_guard.text import QUESTION_MARKS, sentences
 from lqc_guard.verify.judge.excerpts import heading
 
@@ -23,7 +21,7 @@ class Grounds:
 
     def closest(self, marked: str, context: str) -> Passage | None:
         scores = self._ranker.scores(context)
-        matching = (self._statements[row] for row in np.argsort(-scores, kind="stable") if scores[row] > 0)
+        matching = (self._statements[row] for row in best_first(scores) if scores[row] > 0)
         return next((statement for statement in matching if not _only_prompted(statement, marked)), None)
 
 

@@ -13,12 +13,11 @@ from langgraph.constants import TAG_NOSTREAM
 
 from lqc_guard.errors import InputError
 from lqc_guard.results import Passage, Verification
-from lqc_guard.retrieval.ranking import chunks
 from lqc_guard.runtime.threads import within
-from lqc_guard.text import QUESTION_MARKS, Range
+from lqc_guard.text import QUESTION_MARKS, Range, chunks, without_middle
 from lqc_guard.verify.claims import read_claims
 from lqc_guard.verify.judge.conclusion import JudgedPart, conclude
-from lqc_guard.verify.judge.excerpts import CHUNK, Excerpts
+from lqc_guard.verify.judge.excerpts import CHUNK, OMISSION, Excerpts
 from lqc_guard.verify.judge.judge_prompt import Basis, ReplyFormat, judge_messages
 from lqc_guard.verify.judge.pickling import pickled
 from lqc_guard.verify.judge.replies import Reply, has_marks, read_reply
@@ -115,7 +114,9 @@ class PromptVerifier:
             return Opinion(Verification(status="unverified", reason=_NO_WORDS, scores=[0.0] * len(answer)), True)
         # At full strictness one vote marks text, and at none it takes them all.
         threshold = float(np.interp(strictness, [0, DEFAULT_STRICTNESS, 1], [1, self._threshold, 0]))
-        parts = self._judged_parts(_shortened(question), answer, evidence, threshold) if has_prose else []
+        # What is asked stands before or after pasted text, seldom inside it.
+        question = without_middle(question, _LONGEST_QUESTION, OMISSION)
+        parts = self._judged_parts(question, answer, evidence, threshold) if has_prose else []
         return Opinion(conclude(answer, claims, parts, basis), not any(part.trouble for part in parts))
 
     def _judged_parts(
@@ -155,14 +156,6 @@ class PromptVerifier:
         if reply.declined:
             return _Vote(reply, _OFF_TOPIC if part.evidence else _UNKNOWN_SUBJECT)
         return _Vote(reply, _UNREADABLE)
-
-
-def _shortened(question: str) -> str:
-    """What is asked stands before or after pasted text, seldom inside it."""
-    if len(question) <= _LONGEST_QUESTION:
-        return question
-    half = _LONGEST_QUESTION // 2
-    return f"{question[:half]}\n…\n{question[-half:]}"
 
 
 def _counted(part: _Part, votes: Sequence[_Vote], threshold: float) -> JudgedPart:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
 
-from lqc_guard.verify.terms import stem
+from lqc_guard.terms import stem
 from lqc_guard.verify.values.moments import LETTER, any_of
 from lqc_guard.verify.values.value import Value, converted
 from lqc_guard.verify.values.vocabulary import MONEY, PERCENT, vocabulary

@@ -7,8 +7,9 @@ from pathlib import Path
 Skip = Callable[[Path, str], None]
 """Is told of a path that is left out, and why."""
 
-_HIDDEN = (".", "~$")
-"""How the names of hidden files, and of Word's lock files, begin."""
+IS_HIDDEN = "It is hidden."
+_HIDDEN_STARTS = (".", "~$")
+"""How the names of hidden files, and of Word's and Excel's lock files, begin."""
 
 
 def files_under(folder: Path, skip: Skip) -> list[Path]:
@@ -29,8 +30,8 @@ class _Walk:
 
     def _within(self, folder: Path) -> Iterator[Path]:
         for path in sorted(folder.iterdir()):
-            if path.name.startswith(_HIDDEN):
-                self._skip(path, "It is hidden.")
+            if path.name.startswith(_HIDDEN_STARTS):
+                self._skip(path, IS_HIDDEN)
             elif path.is_symlink():
                 self._links.append(path)
             else:
@@ -42,7 +43,10 @@ class _Walk:
                 self._skip(path, obstacle)
                 return
             self._seen.add(path.resolve())
-            yield from self._within(path) if path.is_dir() else [path]
+            if path.is_dir():
+                yield from self._within(path)
+            else:
+                yield path
         except OSError as error:
             self._skip(path, f"It cannot be read ({error.strerror}).")
 
