@@ -21,7 +21,7 @@ def cache_folder() -> Path:
     return Path(os.environ.get("LQC_GUARD_CACHE") or user_cache_path("lqc-guard")).expanduser()
 
 
-def _entry_name(spec: BackboneSpec, updates: Tensors) -> str:
+def entry_name(spec: BackboneSpec, updates: Tensors) -> str:
     digest = hashlib.sha256(f"{_CONVERSION_VERSION}{spec.model_dump_json()}".encode())
     for name in sorted(updates):
         digest.update(updates[name].tobytes())
@@ -32,7 +32,7 @@ def _entry_name(spec: BackboneSpec, updates: Tensors) -> str:
 
 def converted(spec: BackboneSpec, updates: Tensors) -> Path:
     """The folder of this backbone's served files, made on first use. A warm cache is only read."""
-    entry = cache_folder() / _entry_name(spec, updates)
+    entry = cache_folder() / entry_name(spec, updates)
     _check_readable(entry)
     try:
         if not entry.is_dir():

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -111,7 +112,11 @@ def _question_rows(context: Context, premise: str, rows: Sequence[int], offsets:
     return [row for row in rows if start >= 0 and start < offsets[row][1] <= start + len(question)]
 
 
-def claim_states(backbone: Backbone, encoded: Encoded) -> Floats:
-    states = backbone.states(encoded.ids, encoded.hints)
+def claim_rows(states: Any, encoded: Encoded) -> list[Any]:
+    """What is stacked into `claim_states`, from a sequence's states in NumPy or in torch."""
     question = states[encoded.question_rows].sum(axis=0) / max(1, len(encoded.question_rows))
-    return np.vstack([states[0], question, states[encoded.rows]]).astype(np.float32)
+    return [states[0], question, states[encoded.rows]]
+
+
+def claim_states(backbone: Backbone, encoded: Encoded) -> Floats:
+    return np.vstack(claim_rows(backbone.states(encoded.ids, encoded.hints), encoded)).astype(np.float32)
