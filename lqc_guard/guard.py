@@ -7,19 +7,20 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import cache, partial
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, Literal, Self, cast, get_args
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from lqc_guard import inputs, limits
 from lqc_guard.conversation import Conversation, Message
 from lqc_guard.errors import InputError
 from lqc_guard.inputs import Evidence, Messages, Tools
+from lqc_guard.options import require, require_choice, require_count, require_fraction, require_positive
 from lqc_guard.query.classifier import DEFAULT_SENSITIVITY, QueryClassifier
-from lqc_guard.query.guidance import DEFAULT_GUIDANCE
+from lqc_guard.query.guidance import with_defaults
 from lqc_guard.query.stage import QueryStage
 from lqc_guard.recording.recorder import Recorder
-from lqc_guard.results import KINDS, Decision, Kind, Verdict, Verification
+from lqc_guard.results import Decision, Kind, Verdict, Verification
 from lqc_guard.runtime.threads import off_loop, parallel_map
-from lqc_guard.turn import Delivery, Draft, OnFlagged, OnUnverified, Policy, Revision, Turn
+from lqc_guard.turn import Delivery, Draft, OnFlagged, OnUnverified, Policy, Turn, written
 from lqc_guard.verify.protocol import DEFAULT_STRICTNESS, Verifier
 from lqc_guard.verify.search import Search, question_queries
 from lqc_guard.verify.stage import AnswerCheck, AnswerStage, Grounds
@@ -29,9 +30,15 @@ if TYPE_CHECKING:
     from langchain_core.runnables import Runnable
 
 
-def _require(holds: bool, option: str, value: object, expected: str) -> None:
-    if not holds:
-        raise InputError(f"{option}={value!r:.80} cannot be used; pass {expected}.")
+def _check_models(classifier: object, verifier: object, retriever: object) -> None:
+    if classifier is not None and classifier is not False:
+        expected = "QueryClassifier.from_pretrained(folder), None or False"
+        require(isinstance(classifier, QueryClassifier), "classifier", classifier, expected)
+    if verifier is not None and verifier is not False:
+        expected = "a HiddenStateVerifier, a PromptVerifier(llm), None or False"
+        require(isinstance(verifier, Verifier), "verifier", verifier, expected)
+    if retriever is not None:
+        require(hasattr(retriever, "invoke"), "retriever", retriever, "a LangChain retriever")
 
 
 class Guard:
@@ -74,30 +81,23 @@ class Guard:
         record: str | os.PathLike[str] | None = None,
         record_text: bool = False,
     ) -> None:
-        usable = classifier in (None, False) or isinstance(classifier, QueryClassifier)
-        _require(usable, "classifier", classifier, "QueryClassifier.from_pretrained(folder), None or False")
-        usable = verifier in (None, False) or isinstance(verifier, Verifier)
-        _require(usable, "verifier", verifier, "a HiddenStateVerifier, a PromptVerifier(llm), None or False")
-        _require(retriever is None or hasattr(retriever, "invoke"), "retriever", retriever, "a LangChain retriever")
-        for option, value in (("sensitivity", sensitivity), ("strictness", strictness)):
-            _require(isinstance(value, int | float) and 0 <= value <= 1, option, value, "0 to 1")
-        _require(set(guidance or ()) <= set(KINDS), "guidance", guidance, f"a dict with keys among {KINDS}")
-        _require(isinstance(max_questions, int) and max_questions > 0, "max_questions", max_questions, "1 or more")
-        _require(on_flagged in get_args(OnFlagged), "on_flagged", on_flagged, f"one of {get_args(OnFlagged)}")
-        usable = on_unverified in get_args(OnUnverified)
-        _require(usable, "on_unverified", on_unverified, f"one of {get_args(OnUnverified)}")
-        usable = verifier is not False or on_unverified == "deliver"
-        _require(usable, "verifier", verifier, 'a verifier, or on_unverified="deliver"')
-        usable = isinstance(retrieval_timeout, int | float) and retrieval_timeout > 0
-        _require(usable, "retrieval_timeout", retrieval_timeout, "a number of seconds")
-        _require(isinstance(record, str | os.PathLike | None), "record", record, "the path of a file")
-        _require(isinstance(record_text, bool), "record_text", record_text, "True or False")
+        _check_models(classifier, verifier, retriever)
+        require_fraction("sensitivity", sensitivity)
+        require_fraction("strictness", strictness)
+        require_count("max_questions", max_questions)
+        require_choice("on_flagged", on_flagged, OnFlagged)
+        require_choice("on_unverified", on_unverified, OnUnverified)
+        if on_unverified != "deliver":
+            require(verifier is not False, "verifier", verifier, 'a verifier, or on_unverified="deliver"')
+        require_positive("retrieval_timeout", retrieval_timeout)
+        require(isinstance(record, str | os.PathLike | None), "record", record, "the path of a file")
+        require(isinstance(record_text, bool), "record_text", record_text, "True or False")
 
-        queries = QueryStage(classifier, sensitivity, {**DEFAULT_GUIDANCE, **(guidance or {})}, max_questions, shadow)
-        answers = AnswerStage(verifier, strictness, None if retriever is None else Search(retriever, retrieval_timeout))
-        recorder = Recorder(record, with_text=record_text)
-        self._only_observing = Policy(queries, answers, recorder=recorder)
-        self.policy = self._only_observing if shadow else Policy(queries, answers, on_flagged, on_unverified, recorder)
+        queries = QueryStage(classifier, sensitivity, with_defaults(guidance or {}), max_questions, shadow)
+        search = None if retriever is None else Search(retriever, retrieval_timeout)
+        answers = AnswerStage(verifier, strictness, search)
+        policy = Policy(queries, answers, on_flagged, on_unverified, Recorder(record, with_text=record_text))
+        self.policy = policy.only_observing() if shadow else policy
 
     @property
     def classifier(self) -> QueryClassifier | None:
@@ -126,7 +126,6 @@ class Guard:
 
     def check(self, text: str, history: Messages | None = None, tools: Tools | None = None) -> Decision:
         """Judge a user's message, given the messages before it, system prompt included, and the LLM's tools."""
-        text = inputs.checked_text(text, "query", limits.QUERY)
         earlier = Conversation.read(history, tools)
         return self.policy.queries.decide(replace(earlier, messages=(*earlier.messages, Message("user", text))))
 
@@ -134,7 +133,7 @@ class Guard:
         return await off_loop("quick", lambda: self.check(text, history, tools))
 
     def check_batch(self, texts: Iterable[str], histories: Iterable[Messages | None] | None = None) -> list[Decision]:
-        rows = _rows(texts=texts, histories=histories)
+        rows = inputs.batch_rows({"texts": texts}, {"histories": histories})
         return parallel_map(lambda row: self.check(*row), rows)
 
     # Answers
@@ -153,7 +152,7 @@ class Guard:
         self, questions: Iterable[str], answers: Iterable[str], evidence: Iterable[Evidence] | None = None
     ) -> list[Verification]:
         """`evidence` has one entry, itself a list of passages, for each answer."""
-        rows = _rows(questions=questions, answers=answers, evidence=evidence)
+        rows = inputs.batch_rows({"questions": questions, "answers": answers}, {"evidence": evidence})
         return parallel_map(lambda row: self.verify(*row), rows, "waiting")
 
     # Finished conversations
@@ -163,9 +162,8 @@ class Guard:
         whole = Conversation.read(messages, tools)
         if not whole.messages or (answer := whole.messages[-1]).role != "assistant":
             raise InputError("The conversation does not end with an assistant's message; add the answer to review.")
-        turn = Turn.begin(self._only_observing, partial(replace, whole, messages=whole.messages[:-1]))
-        delivery = turn.finish(Draft(answer.text, calls_tools=bool(answer.calls)))
-        return cast(Delivery, delivery).verdict  # That policy never revises.
+        before = replace(whole, messages=whole.messages[:-1])
+        return written.review(self.policy, before, Draft(answer.text, calls_tools=bool(answer.calls)))
 
     async def areview(self, messages: Messages, tools: Tools | None = None) -> Verdict:
         return await off_loop("waiting", lambda: self.review(messages, tools))
@@ -174,7 +172,7 @@ class Guard:
 
     def begin_turn(self, messages: Messages, tools: Tools | None = None) -> Decision:
         """Judge the last user message of a conversation. Its `guidance`, if any, goes to the answer LLM."""
-        return Turn.begin(self.policy, partial(Conversation.read, messages, tools)).decision
+        return self.policy.queries.decide_or_explain(partial(Conversation.read, messages, tools))
 
     async def abegin_turn(self, messages: Messages, tools: Tools | None = None) -> Decision:
         return await off_loop("quick", lambda: self.begin_turn(messages, tools))
@@ -196,11 +194,7 @@ class Guard:
             messages: What the answer LLM was given, which is evidence too.
             model: Its name, for the record.
         """
-        turn = self._resumed(decision, messages, evidence)
-        if isinstance(step := turn.finish(Draft(answer)), Revision):
-            step = turn.finish_revision(step, _second_draft(revise, step))
-        turn.record(Draft(step.text), step.verdict, model)
-        return step
+        return written.deliver(self._resumed(decision, messages, evidence), answer, revise, model)
 
     async def afinish_turn(
         self,
@@ -212,40 +206,8 @@ class Guard:
         messages: Messages | None = None,
         model: str | None = None,
     ) -> Delivery:
-        turn = self._resumed(decision, messages, evidence)
-        if isinstance(step := await turn.afinish(Draft(answer)), Revision):
-            step = await turn.afinish_revision(step, await _asecond_draft(revise, step))
-        await turn.arecord(Draft(step.text), step.verdict, model)
-        return step
+        return await written.adeliver(self._resumed(decision, messages, evidence), answer, revise, model)
 
     def _resumed(self, decision: Decision, messages: Messages | None, evidence: Evidence) -> Turn:
         given = cache(partial(inputs.passages, evidence))  # An iterator can be read only once.
         return Turn(self.policy, decision, partial(Conversation.read, messages), given)
-
-
-def _second_draft(revise: Callable[[str], str] | None, revision: Revision) -> Draft | Exception | None:
-    try:
-        return Draft(revise(revision.request)) if revise else None
-    except Exception as error:
-        return error
-
-
-async def _asecond_draft(
-    revise: Callable[[str], Awaitable[str]] | None, revision: Revision
-) -> Draft | Exception | None:
-    try:
-        return Draft(await revise(revision.request)) if revise else None
-    except Exception as error:
-        return error
-
-
-def _rows(**columns: Iterable[Any] | None) -> list[tuple[Any, ...]]:
-    """The arguments of each call in a batch. The first column is required, and trailing ones may be `None`."""
-    first = next(iter(columns))
-    lists = {
-        name: inputs.listed(c, f"batch of {name}") for name, c in columns.items() if c is not None or name == first
-    }
-    if len(set(map(len, lists.values()))) > 1:
-        sizes = ", ".join(f"{len(values)} {name}" for name, values in lists.items())
-        raise InputError(f"The batch has {sizes}; pass lists of one length.")
-    return list(zip(*lists.values()))

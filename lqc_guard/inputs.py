@@ -38,6 +38,16 @@ def listed(values: Any, what: str) -> list[Any]:
     return list(values)
 
 
+def batch_rows(required: Mapping[str, Any], optional: Mapping[str, Any]) -> list[tuple[Any, ...]]:
+    """The arguments of each call in a batch, from a list for each parameter. An optional list may be `None`."""
+    given = {**required, **{name: values for name, values in optional.items() if values is not None}}
+    columns = {name: listed(values, f"batch of {name}") for name, values in given.items()}
+    if len(set(map(len, columns.values()))) > 1:
+        sizes = ", ".join(f"{len(values)} {name}" for name, values in columns.items())
+        raise InputError(f"The batch has {sizes}; pass lists of one length.")
+    return list(zip(*columns.values()))
+
+
 def as_text(data: object) -> str:
     """A string as it is, and other data as JSON."""
     if isinstance(data, str):
@@ -66,8 +76,10 @@ def passage(text: object, **origin: Any) -> Passage:
 
 def passages(evidence: Evidence) -> list[Passage]:
     """The passages that hold any text, or stand for a tool call. One passage need not come in a list."""
+    if evidence is None:
+        return []
     alone = isinstance(evidence, str | dict | Passage) or hasattr(evidence, "page_content")
-    items = [evidence] if alone else listed(() if evidence is None else evidence, "evidence")
+    items = [evidence] if alone else listed(evidence, "evidence")
     found, size = [], 0
     for item in map(_read_passage, items):
         if (size := size + len(item.text)) > limits.EVIDENCE:

@@ -17,7 +17,7 @@ from lqc_guard.audit.logs.reader import LOG_MARKS, Entry
 from lqc_guard.errors import InputError
 from lqc_guard.guard import Guard
 from lqc_guard.results import METADATA_KEY, Passage, Verdict, Verification
-from lqc_guard.turn import Delivery, Draft, Policy, Turn
+from lqc_guard.turn import Draft, written
 
 Result = dict[str, Any]
 """JSON. It has at least a `status` and a `reason`."""
@@ -26,7 +26,6 @@ ERROR = "error"
 _VERIFICATION_FIELDS = ("status", "score", "spans", "unchecked", "reason")
 _QUERY_FIELDS = ("status", "kind", "need", "score", "reason")
 _NOT_VERIFIED: Result = {"status": "unverified", "spans": [], "unchecked": [], "reason": "No verifier read the answer."}
-_MOST_SENSITIVE = 1.0
 _TIMES = TypeAdapter(datetime)
 _EARLIEST_YEAR = 2000
 """A number that is not a Unix time, such as 20260102 or a spreadsheet's count of days, would fall in 1970."""
@@ -37,7 +36,9 @@ def failure(error: InputError) -> Result:
 
 
 def query_status(decision: Mapping[str, Any]) -> str:
-    return "flagged" if decision["flagged"] else "clear" if decision["checked"] else "unchecked"
+    if decision["flagged"]:
+        return "flagged"
+    return "clear" if decision["checked"] else "unchecked"
 
 
 def utc_time(logged: Any) -> str | None:
@@ -79,7 +80,8 @@ class Job(ABC):
     def row(self, entry: Entry, result: Result, names_file: bool) -> dict[str, Any] | None:
         """`None` leaves the row out."""
         added: dict[str, Any] = {"file": entry.file} if names_file else {}
-        added |= {"line": entry.line, **self._about(entry.exchange), **{name: result.get(name) for name in self.fields}}
+        added |= {"line": entry.line, **self._about(entry.exchange)}
+        added |= {name: result.get(name) for name in self.fields}
         return {**entry.columns, **{f"{PREFIX}{name}": value for name, value in added.items()}}
 
     def _about(self, exchange: Exchange | InputError) -> dict[str, Any]:
@@ -102,12 +104,7 @@ def _answer_of(exchange: Exchange) -> str:
 
 
 def _review(guard: Guard, exchange: Exchange, evidence: Sequence[Passage]) -> Verdict:
-    """As `Guard.review`, for a conversation that has been read and that may come with passages."""
-    draft = Draft(_answer_of(exchange))
-    only_observing = Policy(guard.policy.queries, guard.policy.answers)
-    delivery = Turn.begin(only_observing, lambda: exchange.conversation, lambda: evidence).finish(draft)
-    assert isinstance(delivery, Delivery)  # That policy never revises.
-    return delivery.verdict
+    return written.review(guard.policy, exchange.conversation, Draft(_answer_of(exchange)), evidence)
 
 
 @dataclass(frozen=True)
@@ -164,13 +161,18 @@ class MushroomJob(VerifyJob):
         if result["status"] == ERROR:
             return None
         hard = sorted([span["start"], span["end"]] for span in (*result["spans"], *result["unchecked"]))
-        soft, start = [], 0
-        for probability, run in groupby(result["scores"]):
-            end = start + len(list(run))
-            if probability:
-                soft.append({"start": start, "end": end, "prob": probability})
-            start = end
-        return {"id": entry.id, "hard_labels": hard, "soft_labels": soft}
+        return {"id": entry.id, "hard_labels": hard, "soft_labels": _soft_labels(result["scores"])}
+
+
+def _soft_labels(scores: Sequence[float]) -> list[dict[str, float]]:
+    """Each run of characters with one probability, unless that is zero."""
+    labels, start = [], 0
+    for probability, run in groupby(scores):
+        end = start + len(list(run))
+        if probability:
+            labels.append({"start": start, "end": end, "prob": probability})
+        start = end
+    return labels
 
 
 @dataclass(frozen=True)
@@ -193,13 +195,7 @@ class AuditJob(Job):
         return {**_said(exchange), "time": utc_time(exchange.time), "model": exchange.model, "tools": exchange.called}
 
     def _judge(self, guard: Guard, exchange: Exchange) -> Result:
-        verdict = _review(guard, exchange, exchange.evidence)
-        result = self._flattened(verdict.model_dump(mode="json"))
-        if verdict.query.checked:
-            # At a lower sensitivity, the classifier clears more queries without reading their context.
-            decision = replace(guard.policy.queries, sensitivity=_MOST_SENSITIVE).decide(exchange.conversation)
-            result["query_scores"] = decision.scores if decision.flagged else {}
-        return result
+        return self._flattened(_review(guard, exchange, exchange.evidence).model_dump(mode="json"))
 
     @staticmethod
     def _flattened(verdict: Mapping[str, Any]) -> Result:

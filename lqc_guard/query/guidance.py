@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 
 from lqc_guard.conversation import Tool
+from lqc_guard.options import require
 from lqc_guard.results import KINDS, Kind, Need
 
 ASKING_KINDS: frozenset[Kind] = frozenset({"incomplete", "ambiguous"})
@@ -49,17 +50,34 @@ _GAPS: Mapping[Need, tuple[str, str]] = {
 """For each need, what is wrong with the message, and what to ask."""
 
 
+def with_defaults(chosen: Mapping[Kind, str]) -> dict[Kind, str]:
+    """An instruction for every kind: the user's own, or else the default."""
+    has_kinds = isinstance(chosen, Mapping) and set(chosen) <= set(KINDS)
+    require(has_kinds, "guidance", chosen, f"a dict with keys among {KINDS}")
+    require(all(isinstance(text, str) for text in chosen.values()), "guidance", chosen, "a string for each kind")
+    return {**DEFAULT_GUIDANCE, **chosen}
+
+
 def guidance_for(template: str, need: Need | None, tools: Sequence[Tool]) -> str:
-    """The default for an incomplete query is made specific to its need. Any other template is used as it is."""
+    """The default for an incomplete query is made specific to its need. Any other template is used as it is.
+
+    Args:
+        tools: Those that may serve the request, likeliest first. Naming another's parameters would mislead the LLM.
+    """
     if template != DEFAULT_GUIDANCE["incomplete"] or need is None or need not in _GAPS:
         return template
     gap, question = _GAPS[need]
-    parameters = [_requirements(tool) for tool in tools if need == "slot" and tool.required]
+    findings = [f"It seems that the user's latest message {gap}."]
+    if need == "slot" and tools and tools[0].required:
+        findings.append(_requirements(tools[0]))
     ask = f"Otherwise do not guess: reply with one short question that asks {question}."
-    return " ".join([f"It seems that the user's latest message {gap}.", *parameters, _UNLESS, ask])
+    return " ".join([*findings, _UNLESS, ask])
 
 
 def _requirements(tool: Tool) -> str:
-    """Names are quoted, because a tool's definition may come from a third party."""
-    name, *parameters = (json.dumps(name, ensure_ascii=False) for name in (tool.name, *tool.required))
-    return f"The tool {name} requires {', '.join(parameters)}."
+    return f"The tool {_quoted(tool.name)} requires {', '.join(map(_quoted, tool.required))}."
+
+
+def _quoted(name: str) -> str:
+    """A tool's definition may come from a third party."""
+    return json.dumps(name, ensure_ascii=False)

@@ -12,6 +12,7 @@ from starlette.exceptions import HTTPException
 
 from lqc_guard.errors import InputError
 from lqc_guard.guard import Guard
+from lqc_guard.options import require_positive
 from lqc_guard.recording.labels import fault_in
 from lqc_guard.server import defaults
 from lqc_guard.server.access import Access
@@ -23,6 +24,7 @@ from lqc_guard.server.schemas import CheckRequest, VerifyRequest, read_request
 from lqc_guard.server.upstream import Upstream
 
 _STATIC = Path(__file__).parent / "static"
+_BYTES_PER_MB = 2**20
 _Endpoint = Callable[[Request], Awaitable[Response]]
 
 
@@ -50,13 +52,11 @@ def create_app(
         upstream_timeout: The seconds for which the upstream may be silent.
         max_requests: The most API requests in progress; further ones get 503.
     """
-    sizes = {"upstream_timeout": upstream_timeout, "max_requests": max_requests, "max_body_mb": max_body_mb}
-    for name, size in sizes.items():
-        if not 0 < size < float("inf"):
-            raise InputError(f"{name}={size!r} cannot be used; pass a number above 0.")
-    for name, secret in {"upstream key": upstream_key, "token": token}.items():
-        if not all("!" <= character <= "~" for character in secret or ""):
-            raise InputError(f"The {name} cannot go in an HTTP header; use ASCII, without spaces or line breaks.")
+    require_positive("upstream_timeout", upstream_timeout)
+    require_positive("max_requests", max_requests)
+    require_positive("max_body_mb", max_body_mb)
+    _require_header_value("upstream key", upstream_key)
+    _require_header_value("token", token)
     metrics, proxy = Metrics(), None
     if upstream_url is not None:
         upstream = Upstream(upstream_url, key=upstream_key, forwards_credentials=not token, timeout=upstream_timeout)
@@ -85,9 +85,9 @@ def create_app(
 
     api: dict[str, tuple[str, _Endpoint]] = {"/v1/check": ("POST", check), "/v1/verify": ("POST", verify)}
     for protocol in PROTOCOLS:
-        api[f"/v1/{protocol.path}"] = "POST", partial(proxy.answer, protocol) if proxy else _no_upstream
+        api[f"/v1/{protocol.path}"] = ("POST", partial(proxy.answer, protocol) if proxy else _no_upstream)
     for path, method in PASSED_THROUGH.items():
-        api[f"/v1/{path}"] = method, partial(proxy.pass_through, path) if proxy else _no_upstream
+        api[f"/v1/{path}"] = (method, partial(proxy.pass_through, path) if proxy else _no_upstream)
 
     async def no_such_endpoint(request: Request, error: HTTPException) -> Response:
         endpoints = ", ".join(f"{method} {path}" for path, (method, _) in api.items())
@@ -103,8 +103,14 @@ def create_app(
     app.add_api_route("/", _page, methods=["GET", "HEAD"])
     app.mount("/static", StaticFiles(directory=_STATIC))
     app.exception_handler(HTTPException)(no_such_endpoint)
-    app.add_middleware(Gate, Access(token, allowed_hosts), metrics, set(api), max_requests, int(max_body_mb * 2**20))
+    max_body_bytes = int(max_body_mb * _BYTES_PER_MB)
+    app.add_middleware(Gate, Access(token, allowed_hosts), metrics, set(api), max_requests, max_body_bytes)
     return app
+
+
+def _require_header_value(name: str, secret: str | None) -> None:
+    if not all("!" <= character <= "~" for character in secret or ""):
+        raise InputError(f"The {name} cannot go in an HTTP header; use ASCII, without spaces or line breaks.")
 
 
 async def _page() -> Response:

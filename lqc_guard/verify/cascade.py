@@ -6,7 +6,7 @@ from typing import Self
 
 from langchain_core.language_models import LanguageModelLike
 
-from lqc_guard.errors import InputError
+from lqc_guard.options import require
 from lqc_guard.results import Passage, Verification
 from lqc_guard.runtime.shipped import shipped
 from lqc_guard.verify.hidden_state import HiddenStateVerifier
@@ -14,6 +14,13 @@ from lqc_guard.verify.judge.prompt import PromptVerifier
 from lqc_guard.verify.protocol import DEFAULT_STRICTNESS
 
 _counting = threading.Lock()  # Not an attribute, so that a cascade can be pickled.
+
+
+def _is_range_of_probabilities(value: object) -> bool:
+    match value:
+        case (int() | float() as low, int() | float() as high):
+            return 0 <= low <= high <= 1
+    return False
 
 
 class CascadeVerifier:
@@ -39,13 +46,9 @@ class CascadeVerifier:
         *,
         unsure: tuple[float, float] = (0.2, 0.8),
     ) -> None:
-        if local is not None and not isinstance(local, HiddenStateVerifier):
-            raise InputError(f"local={local!r:.80} cannot be used; pass a HiddenStateVerifier, or None.")
-        match unsure:
-            case (int() | float() as low, int() | float() as high) if 0 <= low <= high <= 1:
-                self._low, self._high = low, high
-            case _:
-                raise InputError(f"unsure={unsure!r:.80} cannot be used; pass two probabilities, the lower first.")
+        require(isinstance(local, HiddenStateVerifier | None), "local", local, "a HiddenStateVerifier, or None")
+        require(_is_range_of_probabilities(unsure), "unsure", unsure, "two probabilities, the lower first")
+        self._low, self._high = unsure
         self._judge = llm if isinstance(llm, PromptVerifier) else PromptVerifier(llm)
         self._local = local
         self.verified = self.escalated = 0

@@ -3,7 +3,8 @@
 import pickle
 import time
 from collections.abc import Sequence
-from typing import Any, NamedTuple, get_args
+from concurrent.futures import Future
+from typing import Any, NamedTuple
 
 import numpy as np
 from langchain_core.language_models import LanguageModelLike
@@ -12,6 +13,7 @@ from langchain_core.runnables.config import ContextThreadPoolExecutor
 from langgraph.constants import TAG_NOSTREAM
 
 from lqc_guard.errors import InputError
+from lqc_guard.options import require_choice, require_count, require_fraction, require_positive
 from lqc_guard.results import Passage, Verification
 from lqc_guard.runtime.threads import within
 from lqc_guard.text import QUESTION_MARKS, Range, chunks, without_middle
@@ -80,16 +82,15 @@ class PromptVerifier:
         max_evidence: int = 16_000,
     ) -> None:
         models = list(llm) if isinstance(llm, Sequence) else [llm]
-        for usable, option, expected in (
-            (models and all(hasattr(m, "invoke") for m in models), "llm", "a LangChain chat model, or a list of them"),
-            (reply_format in get_args(ReplyFormat), "reply_format", f"one of {get_args(ReplyFormat)}"),
-            (isinstance(samples, int) and samples > 0, "samples", "1 or more"),
-            (isinstance(threshold, int | float) and 0 < threshold <= 1, "threshold", "a share above 0, up to 1"),
-            (isinstance(timeout, int | float) and timeout > 0, "timeout", "a number of seconds"),
-            (isinstance(max_evidence, int) and max_evidence >= CHUNK, "max_evidence", f"{CHUNK} or more"),
-        ):
-            if not usable:
-                raise InputError(f"The value of {option} cannot be used; pass {expected}.")
+        if not models or not all(hasattr(model, "invoke") for model in models):
+            # The value is left out, because a client's `repr` can hold its key.
+            raise InputError("The value of llm cannot be used; pass a LangChain chat model, or a list of them.")
+        require_choice("reply_format", reply_format, ReplyFormat)
+        require_count("samples", samples)
+        require_positive("threshold", threshold)
+        require_fraction("threshold", threshold)
+        require_positive("timeout", timeout)
+        require_count("max_evidence", max_evidence, least=CHUNK)
         self._judges = models * samples
         self._format, self._threshold, self._timeout, self._budget = reply_format, threshold, timeout, max_evidence
 
@@ -127,7 +128,7 @@ class PromptVerifier:
         parts = [self._part(question, answer, at, excerpts, basis) for at in chunks(answer, _LONGEST_PART)]
         with ContextThreadPoolExecutor(_CONCURRENT_CALLS) as pool:
             calls = [[pool.submit(self._ask, judge, part, deadline) for judge in self._judges] for part in parts]
-        return [_counted(part, [call.result() for call in own], threshold) for part, own in zip(parts, calls)]
+        return [_counted(part, own, threshold) for part, own in zip(parts, calls)]
 
     def _part(self, question: str, answer: str, at: Range, excerpts: Excerpts, basis: Basis) -> _Part:
         text = answer[slice(*at)]
@@ -158,7 +159,8 @@ class PromptVerifier:
         return _Vote(reply, _UNREADABLE)
 
 
-def _counted(part: _Part, votes: Sequence[_Vote], threshold: float) -> JudgedPart:
+def _counted(part: _Part, calls: Sequence[Future[_Vote]], threshold: float) -> JudgedPart:
+    votes = [call.result() for call in calls]
     replies = [vote.reply for vote in votes]
     result = tally(part.text, replies, threshold)
     least_useful = min(votes, key=lambda vote: vote.reply.covered[1])

@@ -1,11 +1,10 @@
-"""One turn of a conversation, and all policy on it. Hosts only carry messages to and from it."""
+"""Follows one turn from the user's message to the delivered answer."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from functools import cache, partial
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Self
 
-from lqc_guard import inputs, limits
+from lqc_guard import inputs
 from lqc_guard.conversation import Conversation
 from lqc_guard.conversation.editing import with_guidance
 from lqc_guard.conversation.questions import holds_a_question
@@ -13,101 +12,21 @@ from lqc_guard.conversation.reasoning import without_reasoning
 from lqc_guard.errors import InputError
 from lqc_guard.failures import logged
 from lqc_guard.inputs import Evidence
-from lqc_guard.query.stage import QueryStage
 from lqc_guard.recording.finished import FinishedTurn
 from lqc_guard.recording.labels import Fault, fault_in
-from lqc_guard.recording.recorder import Recorder
 from lqc_guard.results import Decision, Span, Verdict, Verification
 from lqc_guard.runtime.threads import off_loop
+from lqc_guard.turn.policy import Policy
+from lqc_guard.turn.replies import Delivery, Draft, Progress, Revision
 from lqc_guard.verify.growing import GrowingReply, Settled
 from lqc_guard.verify.redaction import Redaction
-from lqc_guard.verify.remedies import revision_request, withheld
+from lqc_guard.verify.remedies import withheld
 from lqc_guard.verify.search import question_queries
-from lqc_guard.verify.stage import AnswerCheck, AnswerStage, Grounds
-
-OnFlagged = Literal["annotate", "redact", "withhold", "revise"]
-OnUnverified = Literal["deliver", "withhold"]
+from lqc_guard.verify.stage import AnswerCheck, Grounds
 
 NOT_PROSE = "The turn ended with a tool call or structured output, and only prose is verified."
 _LONGEST_PREAMBLE = 500
 """Characters of prose after which a tool call is no longer expected."""
-
-
-@dataclass(frozen=True)
-class Policy:
-    """A guard's options, checked."""
-
-    queries: QueryStage
-    answers: AnswerStage
-    on_flagged: OnFlagged = "annotate"
-    on_unverified: OnUnverified = "deliver"
-    recorder: Recorder = field(default_factory=Recorder)
-
-    @property
-    def holds_tokens(self) -> bool:
-        """Whether a host must keep the model's text from the user until the turn has seen it."""
-        return not self.answers.is_off and (self.on_flagged != "annotate" or self.on_unverified != "deliver")
-
-    @property
-    def releases_early(self) -> bool:
-        """Whether parts of a held reply may be shown before its end."""
-        return self.on_flagged == "redact" and self.on_unverified == "deliver"
-
-    def rejects(self, verification: Verification) -> bool:
-        return (verification.status == "flagged" and self.on_flagged == "revise") or self.withholds(verification)
-
-    def withholds(self, verification: Verification) -> bool:
-        if verification.status == "flagged" and self.on_flagged == "withhold":
-            return True
-        partly_unchecked = verification.status == "unverified" or bool(verification.unchecked)
-        return partly_unchecked and self.on_unverified == "withhold"
-
-
-class Draft(NamedTuple):
-    """What the answer LLM replied."""
-
-    text: str
-    calls_tools: bool = False
-
-
-class Delivery(NamedTuple):
-    """The text to deliver, and the verdict on it."""
-
-    text: str
-    verdict: Verdict
-
-    def replaces(self, draft: Draft) -> bool:
-        """If so, a host keeps nothing of the draft but its tool calls and its cost. Other fields can repeat it."""
-        return self.text != draft.text or bool(self.verdict.verification and self.verdict.verification.action)
-
-
-class Progress(NamedTuple):
-    """What a host is to do about a reply that is still being written."""
-
-    spans: Sequence[Span] = ()
-    """Newly flagged text, under `annotate`."""
-    text: str = ""
-    """More that the user may see, under `redact`. The delivered text begins with all of it."""
-    stop: bool = False
-    """Under `withhold`: the reply is rejected, so end the model's call, and finish the turn."""
-
-
-@dataclass(frozen=True)
-class Revision:
-    """Asks the host to call the answer LLM again, with `messages` added, and to pass on what comes of it."""
-
-    draft: Draft
-    verification: Verification
-
-    @property
-    def request(self) -> str:
-        return revision_request(without_reasoning(self.draft.text), self.verification)
-
-    @property
-    def messages(self) -> list[dict[str, str]]:
-        """The draft comes first, because many chat templates need roles to alternate."""
-        draft = without_reasoning(self.draft.text)
-        return [{"role": "assistant", "content": draft}, {"role": "user", "content": self.request}]
 
 
 class Turn:
@@ -151,7 +70,7 @@ class Turn:
     @classmethod
     def begin(cls, policy: Policy, read: Callable[[], Conversation], given: Callable[[], Evidence] = list) -> Self:
         read = cache(read)
-        return cls(policy, _decide(policy.queries, read), read, given)
+        return cls(policy, policy.queries.decide_or_explain(read), read, given)
 
     @classmethod
     async def abegin(
@@ -189,8 +108,10 @@ class Turn:
 
     def _follow(self, text: str) -> Progress:
         check = self._check or self._current_check()
-        self._is_following = check.prepare() is not None
-        settled = self._reply.add(text) if self._is_following else None
+        if check.prepare() is None:  # The verifier judges only whole answers.
+            self._is_following = False
+            return Progress()
+        settled = self._reply.add(text)
         if not settled or not (verification := check.verify_settled(settled)):
             return Progress()
         if self.policy.releases_early:
@@ -206,7 +127,9 @@ class Turn:
 
     def _may_call_tools(self, settled: Settled) -> bool:
         """A call goes ahead without the rejected prose before it, so the model must be allowed to get that far."""
-        return len(settled.answer) <= _LONGEST_PREAMBLE and bool(self._conversation().tools or self.model_call().tools)
+        if len(settled.answer) > _LONGEST_PREAMBLE:
+            return False
+        return bool(self._conversation().tools or self.model_call().tools)
 
     def finish(self, draft: Draft) -> Delivery | Revision:
         """The verdict does not depend on what was fed, except that a reply which was stopped stays rejected."""
@@ -214,7 +137,7 @@ class Turn:
             return self._beside_tool_calls(draft.text)
         verification = self._rejection or self._verify(draft.text)
         self.fault = fault_in(verification)
-        if verification and verification.status == "flagged" and self.policy.on_flagged == "revise":
+        if verification and self.policy.revises(verification):
             return Revision(draft, verification)
         return self._settle(draft.text, verification)
 
@@ -230,7 +153,9 @@ class Turn:
         if not text.strip():
             return self._settle(revision.draft.text, revision.verification)
         verification = self._verify(text)
-        return self._settle(text, verification and verification.model_copy(update={"action": "revised"}))
+        if verification:
+            verification = verification.model_copy(update={"action": "revised"})
+        return self._settle(text, verification)
 
     async def afinish_revision(self, revision: Revision, reply: Draft | Exception | None) -> Delivery:
         return await off_loop("waiting", partial(self.finish_revision, revision, reply))
@@ -321,15 +246,3 @@ class Turn:
         queries = question_queries(said or [self.decision.question], is_reply=is_reply)
         unseen = conversation.has_unseen_evidence or self.model_call().has_unseen_evidence
         return Grounds(self.decision.question, conversation.evidence_with(given), queries, unseen)
-
-
-def _decide(queries: QueryStage, read: Callable[[], Conversation]) -> Decision:
-    text = ""
-    try:
-        conversation = read()
-        if conversation.turn_start is None:
-            return Decision(flagged=False, checked=False, reason="There is no user message.")
-        text = inputs.checked_text(conversation.question, "query", limits.QUERY)
-        return queries.decide(conversation)
-    except Exception as error:
-        return Decision(flagged=False, question=text, checked=False, reason=logged("The query was not checked.", error))
