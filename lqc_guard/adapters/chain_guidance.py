@@ -1,6 +1,6 @@
 """Puts guidance in front of the model inside a chain, leaving the chain itself untouched."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -23,6 +23,8 @@ from langchain_core.runnables.configurable import DynamicRunnable
 from lqc_guard.conversation.editing import with_guidance
 
 Chain = Runnable[Any, Any]
+Replace = Callable[[Chain, Chain | None], Chain]
+"""Gives what takes a model's place, from the model and the step that feeds it, if one does."""
 
 
 class ParsedOutput(Exception):
@@ -58,35 +60,56 @@ def bound_tools(model: object) -> Any:
     return bound_tools(model.runnable) if isinstance(model, RunnableWithFallbacks) else None
 
 
-def rebuilt(chain: Chain, guidance: str | None, more: Sequence[Any]) -> Chain | None:
-    """A copy whose answering model also gets the guidance and `more` messages; `None` if no model can be seen.
+def with_answering_models(replace: Replace, chain: Chain, fed_by: Chain | None = None) -> Chain | None:
+    """A copy in which each model that may write the answer is replaced; `None` if no model can be seen."""
 
-    In a sequence that is the last model, since earlier ones rewrite or route the question.
-    """
-    inner = partial(rebuilt, guidance=guidance, more=more)
+    def inner(part: Chain) -> Chain | None:
+        return with_answering_models(replace, part, fed_by)
 
-    def each(chains: Sequence[Chain]) -> list[Chain] | None:
-        copies = [inner(chain) for chain in chains]
-        return [copy or chain for copy, chain in zip(copies, chains)] if any(copies) else None
+    def each(parts: Sequence[Chain]) -> list[Chain] | None:
+        copies = [inner(part) for part in parts]
+        return [copy or part for copy, part in zip(copies, parts)] if any(copies) else None
 
     if is_model(chain):
-        return RunnableLambda(partial(extended, guidance=guidance, more=more), name="lqc_guard.guide") | chain
+        return replace(chain, fed_by)
     if isinstance(chain, RunnableSequence):
-        steps = chain.steps
-        for at in reversed(range(len(steps))):
-            if isinstance(steps[at], BaseLLMOutputParser) and not isinstance(steps[at], StrOutputParser):
-                raise ParsedOutput
-            if step := inner(steps[at]):
-                return RunnableSequence(*steps[:at], step, *steps[at + 1 :], name=chain.name)
-    elif isinstance(chain, RunnableBindingBase) and (bound := inner(chain.bound)):
+        return _with_last_model(replace, chain, fed_by)
+    if isinstance(chain, RunnableBindingBase) and (bound := inner(chain.bound)):
         return chain.model_copy(update={"bound": bound})
-    elif isinstance(chain, RunnableAssign) and (mapper := inner(chain.mapper)):
+    if isinstance(chain, RunnableAssign) and (mapper := inner(chain.mapper)):
         return chain.model_copy(update={"mapper": mapper})
-    elif isinstance(chain, RunnableParallel) and (copies := each(list(chain.steps__.values()))):
+    if isinstance(chain, RunnableParallel) and (copies := each(list(chain.steps__.values()))):
         return chain.model_copy(update={"steps__": dict(zip(chain.steps__, copies))})
-    elif isinstance(chain, RunnableWithFallbacks) and (copies := each(list(chain.runnables))):
+    if isinstance(chain, RunnableWithFallbacks) and (copies := each(list(chain.runnables))):
         return chain.model_copy(update={"runnable": copies[0], "fallbacks": copies[1:]})
-    elif isinstance(chain, RunnableBranch) and (copies := each([*(run for _, run in chain.branches), chain.default])):
-        branches = [(condition, copy) for (condition, _), copy in zip(chain.branches, copies)]
-        return chain.model_copy(update={"branches": branches, "default": copies[-1]})
+    if isinstance(chain, RunnableBranch):
+        conditions, outcomes = zip(*chain.branches)
+        if copies := each([*outcomes, chain.default]):
+            return chain.model_copy(update={"branches": list(zip(conditions, copies)), "default": copies[-1]})
     return None
+
+
+def _with_last_model(replace: Replace, sequence: RunnableSequence[Any, Any], fed_by: Chain | None) -> Chain | None:
+    """Earlier models rewrite or route the question."""
+    steps = sequence.steps
+    feeders = [fed_by, *steps]
+    for at in reversed(range(len(steps))):
+        if isinstance(steps[at], BaseLLMOutputParser) and not isinstance(steps[at], StrOutputParser):
+            raise ParsedOutput
+        if step := with_answering_models(replace, steps[at], feeders[at]):
+            return RunnableSequence(*steps[:at], step, *steps[at + 1 :], name=sequence.name)
+    return None
+
+
+def rebuilt(chain: Chain, guidance: str | None, more: Sequence[Any]) -> Chain | None:
+    """A copy whose answering model also gets the guidance and `more` messages; `None` if no model can be seen."""
+    guide = RunnableLambda(partial(extended, guidance=guidance, more=more), name="lqc_guard.guide")
+    return with_answering_models(lambda model, _: guide | model, chain)
+
+
+def returns_parsed_output(chain: Chain) -> bool:
+    try:
+        rebuilt(chain, None, ())
+    except ParsedOutput:
+        return True
+    return False

@@ -62,6 +62,13 @@ class Shape:
         history = _select(input, self.history, _HISTORY_KEYS)
         return history if isinstance(history, str) else ""
 
+    def variables(self, input: Any) -> dict[str, Any]:
+        """What the input gives a template besides the question."""
+        if not isinstance(input, Mapping):
+            return {}
+        question_key = self._question_key(input)
+        return {name: value for name, value in input.items() if name != question_key}
+
     def given_evidence(self, input: Any) -> Evidence:
         found: Evidence = _select(input, self.evidence, _EVIDENCE_KEYS)
         if found or not isinstance(input, Mapping):
@@ -71,7 +78,9 @@ class Shape:
     def with_additions(self, input: Any, guidance: str | None, more: Sequence[BaseMessage]) -> Any:
         """The input with guidance in it, for a chain whose model cannot be reached; `None` if it has no place."""
         key = self._question_key(input)
-        asked = input.get(key) if isinstance(input, Mapping) else None if self.question else input
+        if self.question and not isinstance(input, Mapping):  # Only a function of the user's knows where it is.
+            return None
+        asked = input.get(key) if isinstance(input, Mapping) else input
         if isinstance(asked, str):
             notes = [as_note(guidance)] if guidance else []
             requests = [message.text for message in more if isinstance(message, HumanMessage)]

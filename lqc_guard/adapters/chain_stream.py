@@ -8,7 +8,7 @@ from langchain_core.messages import AIMessage, AIMessageChunk
 from langchain_core.runnables import AddableDict
 
 from lqc_guard.adapters.chain_shapes import Shape
-from lqc_guard.adapters.following import announce_spans
+from lqc_guard.adapters.graph_streams import announce_spans
 from lqc_guard.adapters.messages import Reply, as_draft, remainder
 from lqc_guard.adapters.steps import Mode
 from lqc_guard.feeder import Feeder

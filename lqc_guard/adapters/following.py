@@ -1,67 +1,26 @@
 """Feeds a turn the tokens of a LangChain model, and tells a graph's streams what comes of them."""
 
 import asyncio
-import threading
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from contextvars import copy_context
 from functools import partial
 from typing import Any, TypeVar
 from uuid import UUID, uuid4
 
-from cachetools import TTLCache
 from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
+from langchain_core.messages import AIMessage, AIMessageChunk
 from langchain_core.outputs import ChatGenerationChunk
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import ensure_config, merge_configs
-from langgraph.config import get_stream_writer
-from langgraph.constants import TAG_NOSTREAM
-from langgraph.graph.message import push_message
 
+from lqc_guard.adapters.graph_streams import announce_spans, push, unstreamed
 from lqc_guard.adapters.messages import remainder
 from lqc_guard.adapters.model_name import ModelName
 from lqc_guard.adapters.steps import Mode
 from lqc_guard.feeder import Feeder
-from lqc_guard.results import METADATA_KEY, Verdict
 from lqc_guard.turn import Progress, Turn
 
 Result = TypeVar("Result")
-
-# Between the step that calls the model and the one that verifies. State would be stored; a miss only costs time.
-_fed_turns: TTLCache[str | None, Turn] = TTLCache(maxsize=64, ttl=60)
-_fed_turns_lock = threading.Lock()
-
-
-def unstreamed(config: RunnableConfig | None) -> RunnableConfig:
-    """Keeps the tokens of every model call under this config out of a graph's message stream."""
-    config = ensure_config(config)
-    return {**config, "tags": [*config.get("tags", []), TAG_NOSTREAM]}
-
-
-def announce(verdict: Verdict, **marks: bool) -> Verdict:
-    """A message that has streamed is not sent again when it changes, so a graph's custom stream gets the verdict."""
-    with suppress(RuntimeError, KeyError):  # Outside a graph there is no such stream.
-        get_stream_writer()({METADATA_KEY: verdict.model_dump(mode="json"), **marks})
-    return verdict
-
-
-def announce_spans(turn: Turn, progress: Progress) -> None:
-    if progress.spans:
-        announce(turn.partial_verdict(progress.spans), partial=True)
-
-
-def hand_over(turn: Turn, reply: AIMessage) -> None:
-    if not reply.tool_calls:  # Otherwise the turn goes on, and this reply is not verified.
-        with _fed_turns_lock:
-            _fed_turns[reply.id] = turn
-
-
-def take_over(turn: Turn, reply: BaseMessage) -> None:
-    with _fed_turns_lock:
-        fed = _fed_turns.pop(reply.id, None)
-    if fed:
-        turn.take_over(fed)
 
 
 class _Rejected(BaseException):
@@ -130,7 +89,7 @@ class Follower(BaseCallbackHandler):
         if not self._released or not delivered.text.startswith(self._released):
             return delivered
         delivered = delivered.model_copy(update={"id": self._message_id})
-        _push(remainder(delivered, self._released))
+        push(remainder(delivered, self._released))
         return delivered
 
     def on_chat_model_start(self, *args: Any, run_id: UUID, **kwargs: Any) -> None:
@@ -160,9 +119,4 @@ class Follower(BaseCallbackHandler):
         self._released += progress.text
         self._context.copy().run(announce_spans, self.turn, progress)
         if progress.text:
-            self._context.copy().run(_push, AIMessageChunk(content=progress.text, id=self._message_id))
-
-
-def _push(chunk: AIMessageChunk) -> None:
-    with suppress(RuntimeError, KeyError):  # Outside a graph there is no message stream.
-        push_message(chunk, state_key=None)
+            self._context.copy().run(push, AIMessageChunk(content=progress.text, id=self._message_id))

@@ -13,7 +13,8 @@ from langgraph.types import Checkpointer
 
 from lqc_guard.adapters import runs
 from lqc_guard.adapters.chain_guidance import bound_tools, is_model
-from lqc_guard.adapters.following import Follower, hand_over
+from lqc_guard.adapters.following import Follower
+from lqc_guard.adapters.handover import hand_over
 from lqc_guard.adapters.options import given_or_default
 from lqc_guard.adapters.steps import Mode, Step
 from lqc_guard.conversation import Conversation

@@ -44,7 +44,8 @@ class LocalChatModel(BaseChatModel):
         except ModelError:
             raise
         except Exception as error:  # The hub client, its HTTP library and each file reader have their own errors.
-            cause = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
+            first_line, _, _ = str(error).strip().partition("\n")
+            cause = f"{type(error).__name__}: {first_line}"
             raise ModelError(
                 f"Could not load the chat model {name} ({cause}); check the name, the network and the disk."
             ) from error

@@ -1,7 +1,7 @@
 """The guard as middleware for `create_agent`."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from functools import partial
+from functools import cache, partial
 from hashlib import sha256
 from typing import Annotated, Any, NotRequired, TypedDict
 
@@ -22,7 +22,8 @@ from langgraph.runtime import Runtime
 from langgraph.types import Command
 
 from lqc_guard.adapters import runs
-from lqc_guard.adapters.following import Follower, hand_over
+from lqc_guard.adapters.following import Follower
+from lqc_guard.adapters.handover import hand_over
 from lqc_guard.adapters.options import given_or_default, optional_function
 from lqc_guard.adapters.steps import AWAITING, BLOCKING, Mode, Step, complete
 from lqc_guard.conversation import Conversation
@@ -162,15 +163,16 @@ class GuardMiddleware(AgentMiddleware[GuardAgentState, Any, Any]):
     async def _call_model(
         self, mode: Mode, request: Request, handler: Callable[[Request], Awaitable[Response]]
     ) -> ExtendedModelResponse[Any]:
+        @cache
         def read() -> Conversation:
             return Conversation.read(_prompt(request), request.tools)
 
         # The check is here and not in before_agent, which sees neither the system prompt nor redacted text.
         if record := _open_turn(request.state):
-            turn = self._resumed(record, request.state, read)
+            decision = Decision.model_validate(record["query"])
         else:
-            given = partial(self._evidence, request.state)
-            turn = await runs.begin(mode, self.guard.policy, _prompt(request), read, given)
+            decision = await runs.decide(mode, self.guard.policy, _prompt(request), read)
+        turn = self._turn(decision, request.state, read)
         prompt = turn.guided(_prompt(request))
 
         async def ask(more: Sequence[BaseMessage], config: RunnableConfig) -> Response:
@@ -215,7 +217,7 @@ class GuardMiddleware(AgentMiddleware[GuardAgentState, Any, Any]):
         if not (record := _open_turn(state)):
             unchecked = Turn(self.guard.policy, Decision(flagged=False, checked=False, reason=_NO_MODEL_CALL), read)
             return update | await _skipped(mode, unchecked, last, _NO_MODEL_CALL, None)
-        turn, model = self._resumed(record, state, read), record.get("model")
+        turn, model = self._turn(Decision.model_validate(record["query"]), state, read), record.get("model")
         turn.fault = record.get("fault")
         if state.get("structured_response") is not None:
             return update | await _skipped(mode, turn, last, NOT_PROSE, model)
@@ -230,8 +232,8 @@ class GuardMiddleware(AgentMiddleware[GuardAgentState, Any, Any]):
         await runs.record_last(mode, turn, last, model)
         return update
 
-    def _resumed(self, record: _OpenTurn, state: Any, read: Callable[[], Conversation]) -> Turn:
-        return Turn(self.guard.policy, Decision.model_validate(record["query"]), read, partial(self._evidence, state))
+    def _turn(self, decision: Decision, state: Any, read: Callable[[], Conversation]) -> Turn:
+        return Turn(self.guard.policy, decision, read, partial(self._evidence, state))
 
     def _waits(self, turn: Turn, last: BaseMessage) -> bool:
         return self._interrupt and runs.waits_for_user(turn, last)

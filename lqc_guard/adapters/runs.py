@@ -8,12 +8,12 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.errors import GraphBubbleUp
 from langgraph.types import interrupt
 
-from lqc_guard.adapters.following import announce, take_over, unstreamed
+from lqc_guard.adapters.graph_streams import announce, unstreamed
+from lqc_guard.adapters.handover import take_over
 from lqc_guard.adapters.messages import Reply, as_draft, replacement, with_verdict
 from lqc_guard.adapters.steps import Mode, Step
 from lqc_guard.conversation import Conversation
 from lqc_guard.conversation.chat import role_of
-from lqc_guard.inputs import Evidence
 from lqc_guard.results import METADATA_KEY, Decision, Verdict
 from lqc_guard.turn import NOT_PROSE, Delivery, Draft, Policy, Revision, Turn
 
@@ -24,24 +24,17 @@ Retry = Callable[[Sequence[BaseMessage], RunnableConfig], Awaitable[Reply | None
 """Calls the answer LLM again, with more messages."""
 
 
-async def begin(
-    mode: Mode,
-    policy: Policy,
-    input: Any,
-    read: Callable[[], Conversation],
-    given: Callable[[], Evidence] = list,
-    config: RunnableConfig | None = None,
-) -> Turn:
+async def decide(
+    mode: Mode, policy: Policy, input: Any, read: Callable[[], Conversation], config: RunnableConfig | None = None
+) -> Decision:
     """`input` is only for traces, which show the decision as the run's output."""
-    turn: Turn
 
     async def work(mode: Mode, *_: object) -> Decision:
-        nonlocal turn
-        turn = await mode.call(Turn.begin, Turn.abegin, policy, read, given)
+        turn = await mode.call(Turn.begin, Turn.abegin, policy, read)
         return turn.decision
 
-    await mode.invoke(Step(CHECK_RUN, work), input, config)
-    return turn
+    decision: Decision = await mode.invoke(Step(CHECK_RUN, work), input, config)
+    return decision
 
 
 async def _verify(
@@ -76,9 +69,10 @@ async def _verify(
 
 def _delivered(draft: Reply, delivery: Delivery, second: Reply | None) -> Any:
     announce(delivery.verdict)
+    is_replaced = delivery.replaces(as_draft(draft))
     if isinstance(draft, str):
-        return delivery.text if delivery.replaces(as_draft(draft)) else draft
-    message = replacement(draft, delivery.text, second) if delivery.replaces(as_draft(draft)) else draft
+        return delivery.text if is_replaced else draft
+    message = replacement(draft, delivery.text, second) if is_replaced else draft
     return with_verdict(message, delivery.verdict)
 
 
@@ -135,4 +129,6 @@ def waits_for_user(turn: Turn, last: BaseMessage) -> bool:
 def wait_for_reply(question: BaseMessage) -> HumanMessage:
     """Pause the graph on a clarifying question. The caller resumes it with the user's reply."""
     reply = interrupt({"question": str(question.text), METADATA_KEY: question.response_metadata[METADATA_KEY]})
-    return reply if isinstance(reply, HumanMessage) else HumanMessage(reply if isinstance(reply, list) else str(reply))
+    if isinstance(reply, HumanMessage):
+        return reply
+    return HumanMessage(reply if isinstance(reply, list) else str(reply))

@@ -120,6 +120,37 @@ def test_a_model_hidden_in_a_function_gets_guidance_through_the_input(wrap, mode
     assert list(map(guidance_in, llm.requests)) == [verdicts[0].query.guidance] * 2
 
 
+@pytest.mark.parametrize(
+    "chain_of",
+    [
+        lambda prompt, model: prompt | model,
+        lambda prompt, model: prompt | model.with_retry() | StrOutputParser(),
+        lambda prompt, model: RunnablePassthrough.assign(answer=prompt.with_config(tags=["mine"]) | model),
+        lambda prompt, model: RunnablePassthrough.assign(unused=PROMPT | model) | prompt | model,
+        lambda prompt, model: (prompt | model).with_fallbacks([prompt | model]),
+    ],
+    ids=["plain", "retry", "assign", "rewrite first", "fallbacks"],
+)
+def test_the_query_is_checked_with_the_chains_system_prompt(wrap, guard, model, verdicts, chain_of):
+    system = ("system", "Our {people} all live in {country}.{later}")
+    prompt = ChatPromptTemplate([system, ("user", "{question}")]).partial(people=lambda: "customers")
+    chain = RunnablePassthrough.assign(later=lambda _: " Be kind.") | chain_of(prompt, model)
+    wrap(chain, Guard(verifier=False)).invoke({"question": VAGUE, "country": "Peru"})
+    assert verdicts[0].query == guard.check(VAGUE, [("system", "Our customers all live in Peru.")])
+    assert verdicts[0].query.scores != guard.check(VAGUE).scores
+
+
+def test_a_system_prompt_that_cannot_be_known_early_is_left_out(wrap, guard, model, verdicts):
+    priced = ChatPromptTemplate([("system", "In Peru it costs {price:.2f}."), ("user", "{question}")])
+    peru = ChatPromptTemplate([("system", "Our customers all live in Peru."), ("user", "{question}")])
+    for chain in (
+        RunnablePassthrough.assign(price=lambda _: 2) | priced | model,
+        RunnableBranch((lambda _: False, peru | model), PROMPT | model),
+    ):
+        wrap(chain, Guard(verifier=False)).invoke({"question": VAGUE})
+    assert [verdict.query for verdict in verdicts] == [guard.check(VAGUE)] * 2
+
+
 def test_a_fact_in_the_chains_own_prompt_is_evidence(wrap, model, llm):
     llm.script(BAD)
     chain = ChatPromptTemplate([("system", EVIDENCE), ("user", "{question}")]) | model
