@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TextIO
 
 from lqc_guard.audit import cluster
+from lqc_guard.audit.actors import fill_journal
 from lqc_guard.audit.files.finding import find_files
 from lqc_guard.audit.files.reading import Format
 from lqc_guard.audit.files.writing import ROW_FORMATS, check_target
@@ -57,6 +58,7 @@ def audit(
         progress: Show it on standard error.
         notify: Is told of each bad row and skipped file.
     """
+    address = cluster.LOCAL if ray is True else ray
     return run_job(
         AuditJob(),
         guard or Guard(),
@@ -66,7 +68,7 @@ def audit(
         names=columns,
         format=format,
         encoding=encoding,
-        ray_address=cluster.LOCAL if ray is True else ray or None,
+        ray_address=address or None,
         actors=actors,
         progress=progress,
         notify=notify,
@@ -106,7 +108,7 @@ def run_job(
             notify(f"Resuming. Verdicts kept from the earlier run: {kept:,}.")
         run = Run(job, guard, reader, journal, shown, findings.add if findings else None, summary.statuses)
         if ray_address:
-            cluster.fill_journal(run, ray_address, actors)
+            fill_journal(run, ray_address, actors)
         run.write(rows)
         for notice in reader.notices + (findings.notices if findings else []):
             summary.notices.append(notice)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, NamedTuple, TextIO
 
 from lqc_guard.audit.files.writing import write_rows
 from lqc_guard.audit.jobs import ERROR, Job, Result, failure
@@ -17,11 +17,15 @@ from lqc_guard.errors import InputError
 from lqc_guard.guard import Guard
 from lqc_guard.runtime.threads import parallel_map, thread_count
 
-Task = tuple[bytes, Exchange]
-"""An exchange that has no result yet, and its key in the journal."""
-
 _ROWS_PER_THREAD = 16
 """In one chunk. Threads idle at its end, and progress moves by it."""
+
+
+class Task(NamedTuple):
+    """An exchange that has no result yet, and its key in the journal."""
+
+    key: bytes
+    exchange: Exchange
 
 
 @dataclass
@@ -45,11 +49,13 @@ class Run:
     progress: Progress
     observe: Callable[[Entry, Result], None] | None = None
     statuses: Counter[str] = field(default_factory=Counter)
+    given_up: dict[bytes, Result] = field(default_factory=dict)
+    """The failure of each task that a cluster could not do, by its key. It would end this process too."""
 
     def tasks(self) -> Iterator[Task]:
         """For a cluster. `write` then reads the logs again, and finds the results in the journal."""
         for entry in self.logs:
-            if isinstance(found := self._result_or_task(entry), tuple):
+            if isinstance(found := self._result_or_task(entry), Task):
                 yield found
 
     def write(self, output: Path | TextIO | None) -> None:
@@ -78,11 +84,12 @@ class Run:
         entries = iter(self.logs)
         while chunk := list(islice(entries, _ROWS_PER_THREAD * thread_count())):
             found = [self._result_or_task(entry) for entry in chunk]
-            tasks = list(dict(task for task in found if isinstance(task, tuple)).items())
+            tasks = {task.key: task for task in found if isinstance(task, Task)}  # A repeated one is judged once.
             if tasks:
                 self.job.load(self.guard)
-            judged = dict(parallel_map(self._judge, tasks, "waiting"))
-            yield from zip(chunk, (judged[one[0]] if isinstance(one, tuple) else one for one in found))
+            judged = dict(zip(tasks, parallel_map(self._judge, list(tasks.values()), "waiting")))
+            for entry, outcome in zip(chunk, found):
+                yield entry, judged[outcome.key] if isinstance(outcome, Task) else outcome
 
     def _result_or_task(self, entry: Entry) -> Result | Task:
         if isinstance(exchange := entry.exchange, InputError):
@@ -90,10 +97,9 @@ class Run:
         if known := self.job.known_result(exchange):
             return known
         key = self.journal.key(exchange)
-        return self.journal.get(key) or (key, exchange)
+        return self.journal.get(key) or self.given_up.get(key) or Task(key, exchange)
 
-    def _judge(self, task: Task) -> tuple[bytes, Result]:
-        key, exchange = task
-        result = self.job.result(self.guard, exchange)
-        self.journal.put(key, result)
-        return key, result
+    def _judge(self, task: Task) -> Result:
+        result = self.job.result(self.guard, task.exchange)
+        self.journal.put(task.key, result)
+        return result

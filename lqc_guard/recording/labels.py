@@ -7,11 +7,14 @@ from lqc_guard.results import Decision, SpanKind, Verification
 Fault = SpanKind | Literal["unknown"]
 """Why an answer was flagged. A verifier of the user's own need not say."""
 
-_GRAVEST_FIRST: tuple[SpanKind, ...] = ("contradicted", "unsupported")
+FAULTS: tuple[Fault, ...] = ("contradicted", "unsupported", "unknown")
+"""The gravest first."""
 
 
 def query_label(decision: Decision) -> str:
-    return decision.kind or ("clear" if decision.checked else "unchecked")
+    if decision.kind:
+        return decision.kind
+    return "clear" if decision.checked else "unchecked"
 
 
 def fault_in(verification: Verification | None) -> Fault | None:
@@ -19,4 +22,4 @@ def fault_in(verification: Verification | None) -> Fault | None:
     if not verification or verification.status != "flagged":
         return None
     found = {span.kind for span in verification.spans}
-    return next((kind for kind in _GRAVEST_FIRST if kind in found), "unknown")
+    return next((fault for fault in FAULTS if fault in found), "unknown")

@@ -1,13 +1,13 @@
 """Writes a conversation as chat messages, which read back to the same evidence."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from lqc_guard.conversation import Conversation, Message
 from lqc_guard.results import Passage
 
 Json = dict[str, Any]
-CallIds = Mapping[tuple[str | None, str | None], str | None]
+CallIds = dict[tuple[str | None, str | None], str | None]
 """By the tool's name and arguments, which is all that a result keeps of its call."""
 
 
@@ -20,7 +20,7 @@ def transcript(conversation: Conversation, question: str, answer: str) -> list[J
 
 
 def _written(messages: Iterable[Message]) -> Iterator[Json]:
-    call_ids: dict[tuple[str | None, str | None], str | None] = {}
+    call_ids: CallIds = {}
     for message in messages:
         call_ids |= {(call.name, call.arguments): call.id for call in message.calls}
         if message.role == "assistant":

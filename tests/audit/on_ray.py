@@ -1,4 +1,4 @@
-"""The part of the Ray test that runs inside the namespace. It leaves its results in the folder that it is given."""
+"""The parts of the Ray tests that run inside the namespace. Each leaves its results in the folder that it is given."""
 
 import json
 import os
@@ -11,9 +11,11 @@ from pathlib import Path
 
 import psutil
 
-from lqc_guard import Guard
+from lqc_guard import Guard, Verification
 from lqc_guard.audit import audit, cluster
 from tests.audit import namespace
+
+FATAL_ANSWER = "This one kills its worker."
 
 
 @dataclass
@@ -30,8 +32,24 @@ class FatalRetriever:
         return []
 
 
-def main(folder):
-    namespace.require_only_loopback()
+class FatalVerifier:
+    """Needs no model, and kills every process that is given one particular answer."""
+
+    def makes_claims(self, question, answer):
+        return True
+
+    def verify(self, question, answer, evidence, strictness=0.5):
+        if answer == FATAL_ANSWER:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return Verification(status="supported")
+
+
+def with_a_fatal_row(folder):
+    guard = Guard(classifier=False, verifier=FatalVerifier())
+    audit(folder / "log.jsonl", folder / "out.jsonl", guard=guard, ray=True, actors=1)
+
+
+def with_one_death(folder):
     guard = Guard(retriever=FatalRetriever(folder / "victim"))
     with cluster.connected(cluster.LOCAL, cpus=2) as ray:
         audit(folder / "log.jsonl", folder / "killed.jsonl", guard=guard, ray=True, actors=2)
@@ -44,4 +62,6 @@ def main(folder):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    namespace.require_only_loopback()
+    scenario, folder = sys.argv[1:]
+    {"one death": with_one_death, "fatal row": with_a_fatal_row}[scenario](Path(folder))

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 import tracemalloc
@@ -75,6 +76,26 @@ def test_rows_hold_the_verdicts_of_review(guard, tmp_path):
         **{"lqc_status": "flagged", "lqc_query_status": "clear"},
     }
     assert summary.statuses == {"error": 1, first["lqc_status"]: 1, "flagged": 1}
+
+
+def test_each_query_is_assessed_once(guard, tmp_path, monkeypatch):
+    assessed, assess = [], guard.classifier.assess
+    monkeypatch.setattr(guard.classifier, "assess", lambda query, *args: assessed.append(query) or assess(query, *args))
+    audit(write_lines(tmp_path / "log.jsonl", NUMBERED[:1]), report=tmp_path / "r.html", guard=Guard(verifier=False))
+    assert [query.text for query in assessed] == [NUMBERED[0]["question"]]
+
+
+def test_a_folder_is_read_through_its_links_and_past_what_is_no_file(tmp_path):
+    logs, elsewhere = tmp_path / "logs", tmp_path / "elsewhere"
+    for folder in (logs, elsewhere):
+        folder.mkdir()
+        write_lines(folder / "log.jsonl", NUMBERED[:1])
+    (logs / "may").symlink_to(elsewhere)
+    (logs / "broken.jsonl").symlink_to("nowhere")
+    os.mkfifo(logs / "pipe.jsonl")
+    summary = audit(logs, guard=modelless())
+    assert summary.statuses == {"unverified": 2}
+    assert sorted(notice.split()[0] for notice in summary.notices) == [f"{logs}/broken.jsonl", f"{logs}/pipe.jsonl"]
 
 
 def test_logged_verdicts_are_not_reviewed_again(reviewed, tmp_path):

@@ -1,4 +1,4 @@
-"""One real Ray cluster, in a network namespace of its own."""
+"""Real Ray clusters, each in a network namespace of its own."""
 
 import json
 from pathlib import Path
@@ -10,7 +10,7 @@ from lqc_guard.audit import audit
 from lqc_guard.errors import InputError
 from tests.audit import namespace
 from tests.audit.logs import BAD, EVIDENCE, FLAWED, QUESTION, chat, logged_verdict, read_lines, write_lines
-from tests.audit.on_ray import FatalRetriever
+from tests.audit.on_ray import FATAL_ANSWER, FatalRetriever
 
 PATIENCE = 300
 RECORDS = [
@@ -23,13 +23,18 @@ RECORDS = [
 ]
 
 
-def test_rays_rows_are_those_of_one_process_though_a_worker_is_killed(guard, tmp_path):
+@pytest.fixture
+def on_ray(tmp_path):
     if namespace.is_refused():
         pytest.skip("this system refuses to make a network namespace")
+    return lambda scenario: namespace.run_module("tests.audit.on_ray", scenario, tmp_path, timeout=PATIENCE)
+
+
+def test_rays_rows_are_those_of_one_process_though_a_worker_is_killed(on_ray, guard, tmp_path):
     guard.load()  # The cache is filled while there is a network.
     log = write_lines(tmp_path / "log.jsonl", RECORDS)
     short = write_lines(tmp_path / "short.jsonl", [chat(EVIDENCE, QUESTION, BAD)])
-    namespace.run_module("tests.audit.on_ray", tmp_path, timeout=PATIENCE)
+    on_ray("one death")
     facts = json.loads((tmp_path / "facts.json").read_text())
     victim = json.loads((tmp_path / "victim").read_text())
     assert victim["pid"] != facts["driver"]
@@ -43,6 +48,15 @@ def test_rays_rows_are_those_of_one_process_though_a_worker_is_killed(guard, tmp
     assert read_lines(tmp_path / "joined.jsonl") == read_lines(tmp_path / "here.jsonl")
     assert facts["attempts"] == 0
     assert set(facts["listening"]) <= {"127.0.0.1", "::ffff:127.0.0.1", "::1"}
+
+
+def test_a_row_that_kills_every_worker_is_an_error_and_its_neighbours_are_reviewed(on_ray, tmp_path):
+    answers = ["One.", FATAL_ANSWER, "Three.", "Four.", "Five.", "Six."]
+    write_lines(tmp_path / "log.jsonl", [{"question": QUESTION, "answer": answer} for answer in answers])
+    on_ray("fatal row")
+    rows = read_lines(tmp_path / "out.jsonl")
+    assert [row["lqc_status"] for row in rows] == ["supported", "error", *["supported"] * 4]
+    assert "Ray worker" in rows[1]["lqc_reason"]
 
 
 @pytest.mark.parametrize(

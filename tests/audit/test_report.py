@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from lqc_guard.audit import audit
 from lqc_guard.cli import example_files
+from lqc_guard.verify.remedies import WITHHELD_NOTICE
 from tests.audit.logs import BAD, EVIDENCE, FLAWED, QUESTION, chat, logged_verdict, read_lines, write_lines
 from tests.server.browser import chromium
 
@@ -93,9 +94,38 @@ def test_rates_curves_and_filters(opened, tmp_path):
     expect(page.locator(".card")).to_have_count(0)
 
 
+def test_a_rejected_answer_counts_under_its_recorded_fault_and_its_notice_cannot_be_marked(opened, tmp_path):
+    withheld = logged_verdict("flagged", 0.9, fault="unsupported", **chat(EVIDENCE, QUESTION, WITHHELD_NOTICE))
+    withheld["lqc_guard"]["verification"] |= {"spans": [], "action": "withheld"}
+    revised = logged_verdict("supported", fault="unsupported")
+    others = [logged_verdict("flagged", 0.6, fault="contradicted"), logged_verdict(fault="no fault of ours")]
+    page = opened(report_on(tmp_path, [withheld, revised, *others]))
+    assert {row[0].split()[0]: row[1] for row in cells(page, "fault")} == {"unsupported": "2", "contradicted": "1"}
+    card = page.locator(".card").first
+    expect(card).to_contain_text("The model's answer was withheld.")
+    expect(card.locator(".queries .marking")).to_have_count(1)
+    expect(card.locator(".answers .marking")).to_have_count(0)
+
+
+def test_a_right_flag_without_spans_is_saved_as_a_false_answer(opened, tmp_path):
+    record = logged_verdict("flagged", 0.9, **chat(EVIDENCE, QUESTION, BAD))
+    record["lqc_guard"]["verification"]["spans"] = []
+    page = opened(report_on(tmp_path, [record]))
+    page.click(".answers [name=Right]")
+    with page.expect_download() as download:
+        page.click("#save-answers")
+    assert read_lines(download.value.path())[0]["spans"] == [[0, len(BAD)]]
+
+
+def test_a_reply_that_passed_despite_its_scores_counts_at_no_sensitivity(opened, tmp_path):
+    page = opened(report_on(tmp_path, [logged_verdict(query={"score": 0.999, "scores": {"incomplete": 0.999}})]))
+    assert {text.split()[0] for text in page.locator("#by-sensitivity li").all_inner_texts()} == {"0%"}
+
+
 def test_the_worst_are_kept_of_more_than_are_shown(opened, tmp_path):
     scores = [0.5 + at / 1000 for at in range(300)]
-    page = opened(report_on(tmp_path, [logged_verdict("flagged", score) for score in scores]))
+    page = opened(report_on(tmp_path, [*(logged_verdict("flagged", score) for score in scores), logged_verdict()]))
+    expect(page.locator(".tile.flagged strong")).to_have_text(">99%")
     expect(page.locator("#shown")).to_have_text("Showing 25 of the 200 turns in this list.")
     expect(page.locator(".card").first).to_contain_text("log.jsonl:300,")
     page.click("#more")

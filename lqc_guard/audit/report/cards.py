@@ -29,8 +29,15 @@ def card(number: int, place: str, exchange: Exchange, result: Result, groups: di
         "answer": reply[start:],
         "spans": _moved(result["spans"], start),
         "unchecked": _moved(result["unchecked"], start),
+        "action": _action(exchange),
         "context": context,
     }
+
+
+def _action(exchange: Exchange) -> str | None:
+    """What the guard did to the answer when it was given, if its own log says."""
+    verification = exchange.verdict["verification"] if exchange.verdict else None
+    return verification["action"] if verification else None
 
 
 def _moved(spans: list[dict[str, Any]], start: int) -> list[dict[str, Any]]:

@@ -1,6 +1,7 @@
 """How many rows each setting of `strictness` and `sensitivity` would flag, estimated from their scores."""
 
 from collections import Counter
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +11,10 @@ from lqc_guard.results import KINDS
 from lqc_guard.verify.verdict import flagging_from
 
 _STEPS = 10
+
+
+def _reaches(scores: Mapping[str, float], thresholds: Mapping[str, float]) -> bool:
+    return any(scores.get(kind, 0) >= threshold for kind, threshold in thresholds.items())
 
 
 class _Curve:
@@ -45,9 +50,15 @@ class Curves:
         is_flagged = result["status"] == "flagged"
         score = float(is_flagged) if result["score"] is None else result["score"]
         self._strictness.add(is_flagged, [score >= threshold for threshold in self._answer_thresholds])
-        scores = result["query_scores"]
-        raised = [any(scores.get(kind, 0) >= limit for kind, limit in at.items()) for at in self._query_thresholds]
-        self._sensitivity.add(result["query_status"] == "flagged", raised)
+        self._add_query(result["query_status"] == "flagged", result["query_scores"])
+
+    def _add_query(self, is_flagged: bool, scores: Mapping[str, float]) -> None:
+        curve = self._sensitivity
+        by_score = [_reaches(scores, thresholds) for thresholds in self._query_thresholds]
+        # A query that passed despite its scores, as a reply to a clarifying question does, passes at any setting.
+        is_exempt = not is_flagged and by_score[curve.settings.index(curve.current)]
+        if not is_exempt:
+            curve.add(is_flagged, by_score)
 
     def as_json(self) -> dict[str, Any]:
         return {"strictness": self._strictness.as_json(), "sensitivity": self._sensitivity.as_json()}

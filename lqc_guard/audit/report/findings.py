@@ -11,8 +11,10 @@ from lqc_guard.audit.logs.reader import Entry
 from lqc_guard.audit.report.cards import card
 from lqc_guard.audit.report.curves import Curves
 from lqc_guard.guard import Guard
+from lqc_guard.recording.labels import FAULTS
 
 _SHOWN = {"answers": 200, "queries": 100, "sample": 100}
+"""The most cards in each list."""
 _PROBLEMS_SHOWN = 100
 _MOST_GROUPS = 1000
 _OTHERS = "(others)"
@@ -26,6 +28,24 @@ class _Ranked(NamedTuple):
     card: dict[str, Any]
 
 
+def _recorded_fault(entry: Entry, exchange: Exchange) -> str | None:
+    """From the guard's own log. The verdict on an answer that was withheld or revised has no span that says it."""
+    fault = entry.columns.get("fault") if exchange.verdict else None
+    return fault if fault in FAULTS else None
+
+
+def _groups_of(entry: Entry, exchange: Exchange, result: Result, time: str | None) -> dict[str, list[str]]:
+    groups = {
+        "fault": [_recorded_fault(entry, exchange), *(span["kind"] for span in result["spans"])],
+        "kind": [result["query_kind"]],
+        "need": [result["query_need"]],
+        "tool": exchange.called,
+        "model": [exchange.model],
+        "day": [time and time.partition("T")[0]],
+    }
+    return {dimension: list(dict.fromkeys(filter(None, values))) for dimension, values in groups.items()}
+
+
 class Findings:
     def __init__(self, guard: Guard) -> None:
         self._totals: Counter[str] = Counter()
@@ -33,7 +53,7 @@ class Findings:
         self._curves = Curves(guard)
         self._kept: dict[str, list[_Ranked]] = {name: [] for name in _SHOWN}
         self._problems: list[dict[str, str]] = []
-        self._lots = random.Random(0)
+        self._lots = random.Random(0)  # Seeded, so that the same logs give the same sample.
         self._unread_times = 0
 
     def add(self, entry: Entry, result: Result) -> None:
@@ -44,7 +64,9 @@ class Findings:
             return
         counted = ["turns", result["status"], f"query_{result['query_status']}"]
         self._totals.update(counted)
-        groups = self._groups_of(exchange, result)
+        time = utc_time(exchange.time)
+        self._unread_times += bool(exchange.time and not time)
+        groups = _groups_of(entry, exchange, result, time)
         for dimension, values in groups.items():
             for value in values:
                 self._group(dimension, value).update(counted)
@@ -66,19 +88,6 @@ class Findings:
             "lists": {name: [card["id"] for card in cards] for name, cards in lists.items()},
             "problems": self._problems,
         }
-
-    def _groups_of(self, exchange: Exchange, result: Result) -> dict[str, list[str]]:
-        time = utc_time(exchange.time)
-        self._unread_times += bool(exchange.time and not time)
-        groups = {
-            "fault": [span["kind"] for span in result["spans"]],
-            "kind": [result["query_kind"]],
-            "need": [result["query_need"]],
-            "tool": exchange.called,
-            "model": [exchange.model],
-            "day": [time and time.partition("T")[0]],
-        }
-        return {dimension: list(dict.fromkeys(filter(None, values))) for dimension, values in groups.items()}
 
     def _group(self, dimension: str, value: str) -> Counter[str]:
         groups = self._groups[dimension]

@@ -16,6 +16,7 @@ const DIMENSIONS = {
 const MEANINGS = new Map(Object.entries({
   contradicted: "The evidence says otherwise",
   unsupported: "Nothing in the evidence says so",
+  unknown: "The verifier did not say",
   incomplete: "It lacks a detail",
   time_dependent: "Its answer changes over time",
   ambiguous: "It has several readings",
@@ -41,8 +42,11 @@ const number = (count) => count.toLocaleString("en");
 const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 const words = (name) => name.replaceAll("_", " ");
 
+// Only none reads as 0%, and only all as 100%.
 function percent(count = 0, total = 1) {
   const share = (100 * count) / total;
-  if (share > 0 && share < 0.1) return "<0.1%";
-  return `${share.toFixed(share > 0 && share < 10 ? 1 : 0)}%`;
+  if (share === 0 || share === 100) return `${share}%`;
+  if (share < 0.1) return "<0.1%";
+  if (share >= 99.5) return ">99%";
+  return `${share.toFixed(share < 10 ? 1 : 0)}%`;
 }

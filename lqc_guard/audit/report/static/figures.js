@@ -10,7 +10,8 @@ const CURVES = {
   strictness: "Answers flagged at each strictness",
   sensitivity: "Questions flagged at each sensitivity",
 };
-const OWN_WORDS = ["fault", "kind", "need"];
+const OWN_WORDS = ["fault", "kind", "need"]; // The values of the other dimensions come from the logs.
+const TALLEST_COLUMN_REM = 5;
 
 function tile([key, label, meaning]) {
   const count = report.totals[key] ?? 0;
@@ -60,7 +61,8 @@ function groupPanel([dimension, { title, none }]) {
   const byName = ([first], [second]) => first.localeCompare(second);
   const bySize = ([, first], [, second]) => second.turns - first.turns;
   const groups = Object.entries(report.groups[dimension] ?? {}).sort(dimension === "day" ? byName : bySize);
-  const [header, rows] = (OWN_WORDS.includes(dimension) ? ratesOfOwnWords : ratesOfLoggedValues)(dimension, groups);
+  const rates = OWN_WORDS.includes(dimension) ? ratesOfOwnWords : ratesOfLoggedValues;
+  const [header, rows] = rates(dimension, groups);
   const table = element("table", {}, tableRow("th", header), ...rows.map((cells) => tableRow("td", cells)));
   const content = rows.length ? element("div", { className: "scrolling" }, table) : faint(none);
   return element("div", { className: "panel", id: `by-${dimension}` }, element("h3", {}, title), content);
@@ -71,7 +73,7 @@ function curvePanel([option, title]) {
   const most = Math.max(1, ...points.map(([, count]) => count));
   const columns = points.map(([setting, count]) => {
     const bar = element("div", { className: "column" });
-    bar.style.height = `${(5 * count) / most}rem`;
+    bar.style.height = `${(TALLEST_COLUMN_REM * count) / most}rem`;
     const properties = { className: setting === current ? "current" : "", title: counted(count, "turn") };
     return element("li", properties, percent(count, turns), bar, faint(String(setting)));
   });
@@ -89,7 +91,7 @@ function showLeftOut() {
   const lines = [
     ...report.notices,
     ...report.problems.map(({ place, reason }) => `${place}: ${reason}`),
-    ...(unlisted ? [`${counted(unlisted, "more row")} could not be read.`] : []),
+    ...(unlisted ? [`${counted(unlisted, "more row")} could not be reviewed.`] : []),
   ];
   for (const line of lines) $("problems").append(element("li", {}, line));
   $("left-out").hidden = !lines.length;
@@ -100,7 +102,8 @@ function showSource() {
   const files = report.files.join(", ") + (unnamed ? ` and ${counted(unnamed, "more file")}` : "");
   $("source").append(`${counted(turns, "turn")} from `, element("bdi", {}, files), ". ");
   if (report.totals.error) {
-    $("source").append(element("a", { href: "#left-out" }, `${counted(report.totals.error, "row")} could not be read.`));
+    const leftOut = `${counted(report.totals.error, "row")} could not be reviewed.`;
+    $("source").append(element("a", { href: "#left-out" }, leftOut));
   }
   const unchecked = report.totals.query_unchecked;
   if (unchecked) $("source").append(` Questions that were not checked: ${number(unchecked)}.`);

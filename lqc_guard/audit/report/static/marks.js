@@ -24,10 +24,13 @@ function setMark(subject, card, mark) {
   }
 }
 
+// Where nobody has said which words are false, the whole answer counts.
 function falseSpans(card, mark) {
-  if (card.status === "flagged") return mark.isRight ? card.spans.map(({ start, end }) => [start, end]) : [];
-  if (mark.isRight) return [];
-  return mark.spans ?? [[0, Array.from(card.answer).length]];
+  const isFlagged = card.status === "flagged";
+  const isFalse = isFlagged === mark.isRight;
+  if (!isFalse) return [];
+  const known = isFlagged ? card.spans.map(({ start, end }) => [start, end]) : mark.spans;
+  return known?.length ? known : [[0, Array.from(card.answer).length]];
 }
 
 function answerExample(card, mark) {
@@ -37,8 +40,10 @@ function answerExample(card, mark) {
 
 function queryExample(card, mark) {
   const example = { text: card.question, history: card.context.history, tools: card.context.tools };
-  if (card.query_status !== "flagged") return { ...example, label: mark.isRight ? "clear" : mark.kind };
-  return mark.isRight ? { ...example, label: card.query_kind, need: card.query_need } : { ...example, label: "clear" };
+  const isFlagged = card.query_status === "flagged";
+  const isFlawed = isFlagged === mark.isRight;
+  if (!isFlawed) return { ...example, label: "clear" };
+  return isFlagged ? { ...example, label: card.query_kind, need: card.query_need } : { ...example, label: mark.kind };
 }
 
 function save(subject, example, name) {

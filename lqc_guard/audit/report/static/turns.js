@@ -2,6 +2,12 @@
 
 const CARDS_AT_ONCE = 25;
 const ROLES = { system: "System prompt", user: "User", assistant: "Assistant", tool: "Tool" };
+const ACTIONS = {
+  withheld: "The model's answer was withheld.",
+  redacted: "Part of the model's answer was removed.",
+  revised: "This is the model's second answer; its first was flagged.",
+};
+const NOT_LOGGED = "The text is not in the log.";
 const filters = new Map();
 let cardLimit = CARDS_AT_ONCE;
 
@@ -35,13 +41,15 @@ function selectedSpan(answer) {
     before.setEnd(node, at);
     return Math.min(Array.from(before.toString()).length, Array.from(answer.textContent).length);
   };
-  const span = [offset(selected.startContainer, selected.startOffset), offset(selected.endContainer, selected.endOffset)];
-  return span[0] < span[1] ? span : null;
+  const start = offset(selected.startContainer, selected.startOffset);
+  const end = offset(selected.endContainer, selected.endOffset);
+  return start < end ? [start, end] : null;
 }
 
 function quotation(passage) {
   const origin = [passage.title, passage.source].filter(Boolean).join(", ") || ROLES[passage.role] || "Evidence";
-  return element("blockquote", {}, faint(element("bdi", {}, origin), ": "), element("span", { className: "said" }, passage.text));
+  const text = element("span", { className: "said" }, passage.text);
+  return element("blockquote", {}, faint(element("bdi", {}, origin), ": "), text);
 }
 
 function finding(span) {
@@ -83,6 +91,12 @@ function missedKind(card, mark) {
   return element("label", { className: "faint" }, "Its flaw: ", element("select", { onchange }, ...options));
 }
 
+const badge = (style, label) => element("span", { className: `badge ${style}` }, label);
+
+function cardPart(subject, title, ...content) {
+  return element("div", { className: `part ${subject}` }, element("h4", {}, title), element("div", {}, ...content));
+}
+
 function queryPart(card, redraw) {
   const isFlagged = card.query_status === "flagged";
   const mark = marks.queries[card.id];
@@ -91,52 +105,64 @@ function queryPart(card, redraw) {
   const verdict = element(
     "div",
     { className: "verdict" },
-    element("span", { className: `badge ${isFlagged ? "query_flagged" : ""}` }, words(card.query_kind ?? card.query_status)),
+    badge(isFlagged ? "query_flagged" : "", words(card.query_kind ?? card.query_status)),
     faint(isFlagged && `${MEANINGS.get(card.query_kind) ?? "It is flagged"}. `, need, card.query_reason),
     mark && !mark.isRight && !isFlagged && missedKind(card, mark),
     canMark && markButtons("queries", card, "This verdict is", { kind: report.kinds[0] }, redraw),
   );
-  const question = card.question ? element("p", { className: "said" }, card.question) : faint("The text is not in the log.");
-  return element("div", { className: "part queries" }, element("h4", {}, "Question"), element("div", {}, question, verdict));
+  const question = card.question ? element("p", { className: "said" }, card.question) : faint(NOT_LOGGED);
+  return cardPart("queries", "Question", question, verdict);
+}
+
+// Each selection becomes a false span, in place of any that it overlaps.
+function markSelections(answer, card, mark, redraw) {
+  answer.onpointerup = () => {
+    const span = selectedSpan(answer);
+    if (!span) return;
+    const apart = (mark.spans ?? []).filter(([start, end]) => end <= span[0] || span[1] <= start);
+    setMark("answers", card, { ...mark, spans: [...apart, span] });
+    redraw();
+  };
+}
+
+function answerVerdict(card, redraw) {
+  const hasChance = card.status === "flagged" && card.score !== null;
+  // A notice is the guard's own text. As an example, it would teach the verifier wrongly.
+  const holdsNotice = card.action === "withheld" || card.action === "redacted";
+  const canMark = card.context && card.answer && !holdsNotice;
+  const asked = card.status === "unverified" ? "The answer is" : "This verdict is";
+  return element(
+    "div",
+    { className: "verdict" },
+    badge(card.status, card.status),
+    faint(hasChance ? `Chance of an error: ${percent(card.score)}` : card.reason),
+    card.action && faint(ACTIONS[card.action]),
+    canMark && markButtons("answers", card, asked, {}, redraw),
+  );
 }
 
 function answerPart(card, redraw) {
   const mark = marks.answers[card.id];
-  const answer = card.answer ? shadedAnswer(card) : faint("The text is not in the log.");
+  const answer = card.answer ? shadedAnswer(card) : faint(NOT_LOGGED);
   const missedAnError = mark && !mark.isRight && card.status !== "flagged";
-  if (missedAnError) {
-    answer.onpointerup = () => {
-      const span = selectedSpan(answer);
-      if (!span) return;
-      const apart = (mark.spans ?? []).filter(([start, end]) => end <= span[0] || span[1] <= start);
-      setMark("answers", card, { ...mark, spans: [...apart, span] });
-      redraw();
-    };
-  }
-  const asked = card.status === "unverified" ? "The answer is" : "This verdict is";
-  const verdict = element(
-    "div",
-    { className: "verdict" },
-    element("span", { className: `badge ${card.status}` }, card.status),
-    faint(card.status === "flagged" && card.score !== null ? `Chance of an error: ${percent(card.score)}` : card.reason),
-    card.context && card.answer && markButtons("answers", card, asked, {}, redraw),
-  );
-  const content = element(
-    "div",
-    {},
+  if (missedAnError) markSelections(answer, card, mark, redraw);
+  const hint = "Select the false words above, or the whole answer counts as false.";
+  return cardPart(
+    "answers",
+    "Answer",
     answer,
     card.spans.length > 0 && element("ul", { className: "findings" }, ...card.spans.map(finding)),
-    verdict,
-    missedAnError && element("p", { className: "hint" }, "Select the false words above, or the whole answer counts as false."),
+    answerVerdict(card, redraw),
+    missedAnError && element("p", { className: "hint" }, hint),
   );
-  return element("div", { className: "part answers" }, element("h4", {}, "Answer"), content);
 }
 
 function cardElement(card) {
   const node = element("article", { className: "panel card" });
   const { model, day, tool } = card.groups;
   const origin = [`${card.place}, turn ${card.turn}`, ...day, ...model, ...tool].join(" · ");
-  const context = card.context ? contextDetails(card.context) : faint("This conversation is too long to show or to mark.");
+  const tooLong = "This conversation is too long to show or to mark.";
+  const context = card.context ? contextDetails(card.context) : faint(tooLong);
   const redraw = (focused) => {
     const parts = [faint(element("bdi", {}, origin)), queryPart(card, redraw), answerPart(card, redraw), context];
     node.replaceChildren(...parts.filter(Boolean));
@@ -157,8 +183,9 @@ function matches(card) {
 function showCards() {
   const listed = report.lists[$("list").value].map((id) => report.cards[id]);
   const matching = listed.filter(matches);
-  $("cards").replaceChildren(...matching.slice(0, cardLimit).map(cardElement));
-  $("shown").textContent = `Showing ${number(Math.min(cardLimit, matching.length))} of the ${counted(listed.length, "turn")} in this list.`;
+  const shown = matching.slice(0, cardLimit);
+  $("cards").replaceChildren(...shown.map(cardElement));
+  $("shown").textContent = `Showing ${number(shown.length)} of the ${counted(listed.length, "turn")} in this list.`;
   $("more").hidden = matching.length <= cardLimit;
 }
 
