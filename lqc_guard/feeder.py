@@ -34,7 +34,8 @@ class Feeder:
         with self._lock:
             self._waiting.append(text)
             if not (self._is_working or self._is_closed):
-                self._is_working, self._work = True, self._start()
+                self._is_working = True
+                self._work = self._start()
 
     def join(self) -> None:
         self._work.result()
@@ -61,6 +62,7 @@ class Feeder:
 
     def _take(self) -> list[str]:
         with self._lock:
-            waiting, self._waiting = [] if self._is_closed else self._waiting, []
+            waiting = [] if self._is_closed else self._waiting
+            self._waiting = []
             self._is_working = bool(waiting)
         return waiting

@@ -172,7 +172,7 @@ class Guard:
 
     def begin_turn(self, messages: Messages, tools: Tools | None = None) -> Decision:
         """Judge the last user message of a conversation. Its `guidance`, if any, goes to the answer LLM."""
-        return self.policy.queries.decide_or_explain(partial(Conversation.read, messages, tools))
+        return Turn.begin(self.policy, partial(Conversation.read, messages, tools)).decision
 
     async def abegin_turn(self, messages: Messages, tools: Tools | None = None) -> Decision:
         return await off_loop("quick", lambda: self.begin_turn(messages, tools))

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from lqc_guard import Guard
+from tests.fake_llm import FakeLLM
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 
@@ -16,6 +17,15 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session")
 def guard():
     return Guard()
+
+
+@pytest.fixture
+def llm(monkeypatch):
+    """A new stand-in for the answer LLM. It is also the server behind the model name `openai:fake`."""
+    with FakeLLM() as server:
+        for name, value in server.env.items():
+            monkeypatch.setenv(name, value)
+        yield server
 
 
 @pytest.fixture(scope="session")

@@ -10,6 +10,8 @@ from hypothesis import strategies as st
 from langchain_core.messages import AIMessage, HumanMessage
 
 from lqc_guard import Guard, GuardError, limits
+from lqc_guard.conversation.tools import read_tools
+from lqc_guard.query.guidance import DEFAULT_GUIDANCE, guidance_for
 from lqc_guard.verify import hidden_state
 
 AGE = "What is the legal drinking age?"
@@ -54,6 +56,9 @@ def test_an_empty_query_is_not_flagged_and_says_so(guard, text):
         (lambda guard: guard.review([("user", "hi")]), "add the answer"),
         (lambda guard: Guard(classifier="folder"), "from_pretrained"),
         (lambda guard: Guard(guidance={"vague": "Ask."}), "guidance"),
+        (lambda guard: Guard(guidance=["incomplete"]), "pass a dict"),
+        (lambda guard: Guard(guidance={"incomplete": None}), "pass a string for each kind"),
+        (lambda guard: Guard(retrieval_timeout=float("inf")), "retrieval_timeout=inf"),
     ],
 )
 def test_bad_input_is_named(guard, call, message):
@@ -110,6 +115,15 @@ def test_a_review_marks_and_changes_nothing():
     assert (verdict.query.question, verdict.verification.action) == (QUESTION, None)
     assert "1950" in verdict.verification.spans[0].text
     assert asyncio.run(guard.areview(messages)) == verdict
+
+
+def test_guidance_names_the_parameters_of_the_likeliest_tool_alone():
+    required = {"book_table": ["date"], "order_taxi": ["address"], "get_menu": []}
+    table, taxi, menu = read_tools({"name": name, "parameters": {"required": own}} for name, own in required.items())
+    guidance = guidance_for(DEFAULT_GUIDANCE["incomplete"], "slot", [table, taxi])
+    assert 'The tool "book_table" requires "date".' in guidance
+    assert "taxi" not in guidance
+    assert "requires" not in guidance_for(DEFAULT_GUIDANCE["incomplete"], "slot", [menu, taxi])
 
 
 def test_strictness_is_passed_to_the_verifier(monkeypatch):

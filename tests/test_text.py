@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lqc_guard.text import sentences, word_list
+from lqc_guard.text import chunks, sentences, word_list
 
 
 @pytest.mark.parametrize(
@@ -24,6 +24,12 @@ def test_sentences_lose_nothing_and_keep_to_the_limit(text, longest):
     pieces = [text[start:end] for start, end in sentences(text, longest)]
     assert "".join("".join(pieces).split()) == "".join(text.split())
     assert all(len(piece) <= longest for piece in pieces)
+
+
+def test_chunks_hold_as_many_whole_sentences_as_fit():
+    text = "One is here. Two is here. Three is here.\nFour."
+    found = [text[start:end] for start, end in chunks(text, 25)]
+    assert found == ["One is here. Two is here.", "Three is here.\nFour."]
 
 
 def test_words_keep_numbers_whole_and_split_unspaced_scripts():

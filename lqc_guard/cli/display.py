@@ -93,4 +93,6 @@ def _marked(answer: str, verification: Verification) -> list[tuple[str, str]]:
 def _citation(passage: Passage) -> str:
     origin = _one_line(", ".join(filter(None, (passage.title, passage.source)))) or _ROLES.get(passage.role or "")
     text = _one_line(passage.text)
-    return f"evidence{f' ({origin})' if origin else ''}: {text[:_EXCERPT]}{'...' if text[_EXCERPT:] else ''}"
+    if len(text) > _EXCERPT:
+        text = f"{text[:_EXCERPT]}..."
+    return f"evidence ({origin}): {text}" if origin else f"evidence: {text}"

@@ -28,10 +28,13 @@ _BY_STATUS = {
     "unchecked": Exit.UNCHECKED,
     "unverified": Exit.UNCHECKED,
 }
+_GRAVEST_FIRST = (Exit.ERROR, Exit.FLAGGED, Exit.UNCHECKED, Exit.OK)
 
 
 def for_decision(decision: Decision) -> Exit:
-    return Exit.FLAGGED if decision.flagged else Exit.OK if decision.checked else Exit.UNCHECKED
+    if decision.flagged:
+        return Exit.FLAGGED
+    return Exit.OK if decision.checked else Exit.UNCHECKED
 
 
 def for_verification(verification: Verification) -> Exit:
@@ -41,4 +44,4 @@ def for_verification(verification: Verification) -> Exit:
 def for_statuses(statuses: Iterable[str]) -> Exit:
     """The code for many rows together. It is 0 only if there are some, and every one was checked and held."""
     codes = (_BY_STATUS[status] for status in statuses)
-    return min(codes, key=[Exit.ERROR, Exit.FLAGGED, Exit.UNCHECKED, Exit.OK].index, default=Exit.UNCHECKED)
+    return min(codes, key=_GRAVEST_FIRST.index, default=Exit.UNCHECKED)

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 
 from lqc_guard.cli.terminal import visible
 
+_COLUMNS_IN_A_FILE = 200
+
 
 def print_figures(title: str, rows: Mapping[str, Mapping[str, float]]) -> None:
     from rich import box
@@ -18,5 +20,5 @@ def print_figures(title: str, rows: Mapping[str, Mapping[str, float]]) -> None:
         table.add_row(Text(visible(name)), *map(figure_text, figures.values()))
     console = Console()
     if not console.is_terminal:
-        console.width = 200
+        console.width = _COLUMNS_IN_A_FILE
     console.print(table)

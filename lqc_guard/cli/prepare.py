@@ -31,9 +31,9 @@ def run(args: argparse.Namespace) -> int:
     os.environ["LQC_GUARD_CACHE"] = str(folder)
     # Loading a model converts its backbone into the cache, and proves that the result runs.
     tell("Preparing the classifier.")
-    QueryClassifier.from_pretrained(*filter(None, [args.classifier]))
+    QueryClassifier.from_pretrained(args.classifier)
     tell("Preparing the verifier.")
-    HiddenStateVerifier.from_pretrained(*filter(None, [args.verifier])).load()
+    HiddenStateVerifier.from_pretrained(args.verifier).load()
     tell("Ready. Where there is no network, point the guard at this folder or at a copy of it:")
     print(f"export LQC_GUARD_CACHE={shlex.quote(str(folder))}")
     return Exit.OK

@@ -4,6 +4,7 @@ import argparse
 import os
 from pathlib import Path
 
+from lqc_guard.cli.exit_codes import Exit
 from lqc_guard.cli.options import Commands, add_guard_options, guard_from
 from lqc_guard.cli.terminal import tell
 from lqc_guard.errors import InputError, needs_extra
@@ -65,4 +66,4 @@ def run(args: argparse.Namespace) -> int:
         _ = guard.load() if args.upstream else guard.classifier
         tell(f"Serving on {listen.url_of(listener)}")
         listen.serve(app, listener)
-    return 0
+    return Exit.OK

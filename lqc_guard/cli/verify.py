@@ -70,4 +70,5 @@ def _verify_file(args: argparse.Namespace, evidence: list[Passage]) -> int:
 
     if args.mushroom and args.output and args.output.suffix.lower() not in JSON_LINES:
         raise InputError(f"This format is JSON Lines; give --output a name such as {args.output.stem}.jsonl.")
-    return tables.run_on_files((MushroomJob if args.mushroom else VerifyJob)(evidence), [args.file], args)
+    job = MushroomJob(evidence) if args.mushroom else VerifyJob(evidence)
+    return tables.run_on_files(job, [args.file], args)

@@ -6,6 +6,7 @@ from lqc_guard.text import QUESTION_MARKS, sentences
 
 _PARAGRAPH_BREAK = re.compile(r"\n[ \t]*\n\s*")
 _LONGEST_OWN_WORDS = 400
+_MOST_OWN_LINES = 2
 _LONGEST_REQUEST = 300
 _INTRODUCES_TEXT = re.compile(r": |：")
 
@@ -24,7 +25,15 @@ def request_in(message: str) -> str:
 
 
 def _is_brief(text: str) -> bool:
-    return len(text) <= _LONGEST_OWN_WORDS and text.count("\n") < 2
+    return len(text) <= _LONGEST_OWN_WORDS and text.count("\n") < _MOST_OWN_LINES
+
+
+def _asks_last(first: str, last: str) -> bool:
+    """Whether the last of a message's paragraphs is likelier than the first to be the user's own."""
+    if len(last) > _LONGEST_OWN_WORDS:
+        return False
+    first_introduces_nothing = first.endswith(".")
+    return holds_a_question(last) or len(last) < len(first) or (_is_brief(last) and first_introduces_nothing)
 
 
 def split_message(text: str) -> tuple[str, str]:
@@ -35,8 +44,7 @@ def split_message(text: str) -> tuple[str, str]:
     first, *rest = _PARAGRAPH_BREAK.split(text)
     if rest:
         last = rest[-1]
-        asks_last = holds_a_question(last) or len(last) < len(first) or (_is_brief(last) and first.endswith("."))
-        if len(last) <= _LONGEST_OWN_WORDS and asks_last:
+        if _asks_last(first, last):
             return last, text[: -len(last)]
         if len(first) <= _LONGEST_OWN_WORDS:
             return first, text[len(first) :]

@@ -26,8 +26,10 @@ def answer_start(reply: str) -> int:
     opening, closing = _OPENING.search(reply), _CLOSING.search(reply)
     if opening and not reply[: opening.start()].strip():
         return closing.end() if closing else len(reply)
-    only_mentioned = opening and closing and opening.start() < closing.start()
-    return closing.end() if closing and not only_mentioned else 0
+    if not closing:
+        return 0
+    are_tags_only_mentioned = opening is not None and opening.start() < closing.start()
+    return 0 if are_tags_only_mentioned else closing.end()
 
 
 def without_reasoning(reply: str) -> str:

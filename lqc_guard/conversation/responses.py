@@ -21,10 +21,13 @@ def input_items(request: Item) -> list[Any]:
 
 def read_responses_request(request: Item) -> Conversation:
     instructions = request.get("instructions")
-    read = [_as_messages(item) for item in input_items(request)]
     messages: list[Item] = [{"role": "system", "content": instructions}] if instructions else []
-    messages += [message for found in read for message in found or ()]
-    is_partial = None in read or any(request.get(name) for name in _HELD_UPSTREAM)
+    is_partial = any(request.get(name) for name in _HELD_UPSTREAM)
+    for item in input_items(request):
+        if (found := _as_messages(item)) is None:
+            is_partial = True
+        else:
+            messages += found
     return replace(Conversation.read(messages, request.get("tools")), is_partial=is_partial)
 
 

@@ -1,6 +1,7 @@
 """Thresholds for a chosen false-alarm rate, from ordinary prompts alone."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,8 @@ from lqc_guard.runtime.threads import parallel_map
 from lqc_guard.text import word_list
 
 _CLEARANCE = 0.01
+"""In logits. It keeps the thresholds above the first prompt that must pass."""
+_MOST_SENSITIVE = 1
 
 
 class Calibration(NamedTuple):
@@ -26,7 +29,7 @@ class Calibration(NamedTuple):
 
 def score_matrix(classifier: QueryClassifier, prompts: Sequence[Query]) -> Floats:
     """A row of `KINDS` per prompt, with as much context read as any sensitivity would read."""
-    assessments = parallel_map(lambda prompt: classifier.assess(prompt, sensitivity=1), prompts)
+    assessments = parallel_map(lambda prompt: classifier.assess(prompt, _MOST_SENSITIVE), prompts)
     return np.array([list(assessment.scores.values()) for assessment in assessments], np.float32)
 
 
@@ -39,13 +42,19 @@ def calibrate(classifier: QueryClassifier, prompts: Sequence[Query], rate: float
     """Move all thresholds together, so that new prompts like these are flagged at most at `rate`, on average."""
     prompts = _with_words(prompts)
     allowed = allowed_flags([(prompt.text, tuple(prompt.history)) for prompt in prompts], rate, "prompts with words")
-    before = classifier.thresholds()
-    used = np.isfinite(before)
+    used = np.isfinite(classifier.thresholds())  # A kind without a threshold is never flagged.
+    before = classifier.thresholds()[used]
     scores = score_matrix(classifier, prompts)[:, used]
-    margins = np.sort((logit(scores) - logit(before[used])).max(axis=1))[::-1]
+    margins = (logit(scores) - logit(before)).max(axis=1)  # How far the thresholds must move to pass each prompt.
+    first_to_pass = np.sort(margins)[::-1][allowed]
+    after = sigmoid(logit(before) + first_to_pass + _CLEARANCE)
     # Below the most sensitive setting, flags would be noise however quiet the log is.
-    after = np.maximum(sigmoid(logit(before[used]) + margins[allowed] + _CLEARANCE), classifier.thresholds(1)[used])
-    thresholds = dict(zip((kind for kind, on in zip(KINDS, used) if on), after.tolist()))
+    after = np.maximum(after, classifier.thresholds(_MOST_SENSITIVE)[used])
     note = f"\n## Calibration\n\nThresholds were set on {len(prompts)} prompts, for a false-alarm rate of {rate}.\n"
-    shares = (float((scores >= limits).any(axis=1).mean()) for limits in (before[used], after))
-    return Calibration(classifier.with_thresholds(thresholds, classifier.model.card + note), len(prompts), *shares)
+    thresholds = dict(zip(compress(KINDS, used), after.tolist()))
+    calibrated = classifier.with_thresholds(thresholds, classifier.model.card + note)
+    return Calibration(calibrated, len(prompts), _flagged_share(scores, before), _flagged_share(scores, after))
+
+
+def _flagged_share(scores: Floats, thresholds: Floats) -> float:
+    return float((scores >= thresholds).any(axis=1).mean())

@@ -15,13 +15,15 @@ from lqc_guard.query.migration import PiecewiseContext, from_format_1
 from lqc_guard.query.reading import Query, focused, last_question, request_candidates
 from lqc_guard.query.second_look import SECOND_HEAD, Finding, SecondLook, finding
 from lqc_guard.results import KINDS, Kind, Need
-from lqc_guard.runtime.arrays import Floats, Mlp, logit, sigmoid
+from lqc_guard.runtime.arrays import Floats, Mlp, Tensors, logit, sigmoid
 from lqc_guard.runtime.backbone import Backbone
 from lqc_guard.runtime.model_folder import SHIPPED, Folder, StoredModel, load_model
 from lqc_guard.text import Range
 
 DEFAULT_SENSITIVITY = 0.5
 _SENSITIVITY_LOGITS = 6.0
+"""How far the thresholds move from the lowest sensitivity to the highest."""
+_SCORE_DIGITS = 5
 _REMEMBERED_TEXTS = 1024
 _ASKS = np.array([kind in ASKING_KINDS for kind in KINDS])
 _REPLY_FROM = 0.25  # Taking a new topic for a reply only skips a check; the reverse asks twice.
@@ -29,8 +31,18 @@ _REPLY_FROM = 0.25  # Taking a new topic for a reply only skips a check; the rev
 
 def raised_kinds(scores: Floats, thresholds: Floats) -> NDArray[np.str_]:
     """The kind flagged for each row of scores, or "". Of several, one that asks wins: without it there is no answer."""
-    rank = np.where(scores >= thresholds, scores + _ASKS, -1)
-    return np.where(rank.max(axis=-1) >= 0, np.array(KINDS)[rank.argmax(axis=-1)], "")
+    is_raised = scores >= thresholds
+    rank = np.where(is_raised, scores + _ASKS, -np.inf)
+    return np.where(is_raised.any(axis=-1), np.array(KINDS)[rank.argmax(axis=-1)], "")
+
+
+def _by_kind(limits: Mapping[Kind, float]) -> Floats:
+    """In the order of `KINDS`. No score reaches that of a kind which is left out."""
+    return np.array([limits.get(kind, np.inf) for kind in KINDS], np.float32)
+
+
+def _optional_head(tensors: Tensors, name: str) -> Mlp | None:
+    return Mlp(tensors, name) if f"{name}.0.weight" in tensors else None
 
 
 class Assessment(NamedTuple):
@@ -61,12 +73,11 @@ class QueryClassifier:
         self.model, tensors = model, model.tensors
         self._kinds = Mlp(tensors, "kinds")
         # A model that was trained on bare queries has none of these.
-        self._reply, self._request, self._verdict, self._context = (
-            Mlp(tensors, name) if f"{name}.0.weight" in tensors else None
-            for name in ("reply", "request", SECOND_HEAD, "context")
-        )
-        gates = model.config.second.gates if model.config.second else {}
-        self._gates = np.array([gates.get(kind, np.inf) for kind in KINDS], np.float32)
+        self._reply = _optional_head(tensors, "reply")
+        self._request = _optional_head(tensors, "request")
+        self._verdict = _optional_head(tensors, SECOND_HEAD)
+        self._context = _optional_head(tensors, "context")  # Format 1 has it in place of the second look.
+        self._gates = _by_kind(model.config.second.gates if model.config.second else {})
 
     def __reduce__(self) -> tuple[type[Self], tuple[StoredModel[ClassifierConfig]]]:
         """The sessions and remembered vectors stay behind."""
@@ -96,9 +107,9 @@ class QueryClassifier:
     def thresholds(self, sensitivity: float = DEFAULT_SENSITIVITY) -> Floats:
         """One per kind, in the order of `KINDS`."""
         stored = self.model.config.thresholds
-        base = np.array([stored.get(kind, 0.5) for kind in KINDS], np.float32)
+        base = np.array(list(stored.values()), np.float32)
         moved = sigmoid(logit(base) + (DEFAULT_SENSITIVITY - sensitivity) * _SENSITIVITY_LOGITS)
-        return np.where([kind in stored for kind in KINDS], moved, np.float32(np.inf))
+        return _by_kind(dict(zip(stored, moved.tolist())))
 
     def gates(self, thresholds: Floats) -> Floats:
         """The first look's scores from which the second is taken. No flag is raised without it."""
@@ -113,13 +124,17 @@ class QueryClassifier:
         """Where the prompt's request stands, and its vector."""
         vector_of = self._remembered_vector if earlier else self.vector
         candidates = request_candidates(prompt) if self._request else [last_question(prompt)]
-        tried = []
-        for start, end in candidates:
-            vector = vector_of(prompt[start:end])
-            if not self._request or len(candidates) == 1 or (evidence := float(self._request(vector)[0])) > 0:
-                return (start, end), vector
-            tried.append((evidence, (start, end), vector))
-        return max(tried, key=lambda found: found[0])[1:]
+        if not self._request or len(candidates) == 1:
+            return candidates[0], vector_of(prompt[slice(*candidates[0])])
+        tried: list[tuple[float, Range, Floats]] = []
+        for at in candidates:
+            vector = vector_of(prompt[slice(*at)])
+            log_odds = float(self._request(vector)[0])
+            if log_odds > 0:
+                return at, vector
+            tried.append((log_odds, at, vector))
+        _, likeliest, vector = max(tried, key=lambda found: found[0])
+        return likeliest, vector
 
     def assess(self, query: Query, sensitivity: float = DEFAULT_SENSITIVITY, *, earlier: bool = False) -> Assessment:
         """`earlier` marks a past turn, which later turns will meet again."""
@@ -136,9 +151,13 @@ class QueryClassifier:
         kind = cast("Kind | None", raised_kinds(found.scores, thresholds).item() or None)
         needs: dict[Kind | None, Need | None] = {"incomplete": found.need, "ambiguous": "reading"}
         return Assessment(
-            kind,
-            {name: round(score, 5) for name, score in zip(KINDS, found.scores.tolist())},
-            not self._reply or bool(sigmoid(self._reply(vector))[0] > _REPLY_FROM),
-            needs.get(kind),
-            found.tools,
+            kind=kind,
+            scores={name: round(score, _SCORE_DIGITS) for name, score in zip(KINDS, found.scores.tolist())},
+            like_a_reply=self._is_like_a_reply(vector),
+            need=needs.get(kind),
+            tools=found.tools,
         )
+
+    def _is_like_a_reply(self, vector: Floats) -> bool:
+        """A model that cannot tell leaves it to the messages before."""
+        return not self._reply or bool(sigmoid(self._reply(vector))[0] > _REPLY_FROM)

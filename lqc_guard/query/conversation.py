@@ -10,6 +10,7 @@ from lqc_guard.query.guidance import ASKING_KINDS
 from lqc_guard.query.reading import Query, Utterance
 
 _LOOK_BACK = 4
+"""The most of the user's earlier messages that are judged again."""
 
 
 class Exchange(NamedTuple):
@@ -24,14 +25,18 @@ def awaits_reply(history: Sequence[Utterance]) -> bool:
     return bool(history) and history[-1].role == "assistant" and holds_a_question(history[-1].text)
 
 
+def _answered(history: Sequence[Utterance]) -> list[int]:
+    """The positions of the user's messages that the assistant spoke next after."""
+    spoken = [at for at, utterance in enumerate(history) if utterance.role != "tool"]
+    return [at for at, after in pairwise(spoken) if history[at].role == "user" and history[after].role == "assistant"]
+
+
 def open_exchange(classifier: QueryClassifier, query: Query, sensitivity: float) -> Exchange | None:
     """From the user's last question that drew a clarifying one, unless they have since moved on."""
     history = query.history
-    spoken = [(at, utterance.role) for at, utterance in enumerate(history) if utterance.role != "tool"]
-    answered = [at for (at, role), (_, following) in pairwise(spoken) if (role, following) == ("user", "assistant")]
     exchange = None
     said: list[str] = []
-    for at in reversed(answered[-_LOOK_BACK:]):
+    for at in reversed(_answered(history)[-_LOOK_BACK:]):
         assessment = classifier.assess(Query(history[at].text, history[:at], query.tools), sensitivity, earlier=True)
         said = [history[at].text, *said]
         if assessment.kind in ASKING_KINDS:

@@ -18,7 +18,7 @@ class QueryTokens(NamedTuple):
 
 
 def _fitted(ids: list[int], pooled: int) -> QueryTokens:
-    """What is too long loses its start."""
+    """What is too long loses its start, but for the opening special token. The last `pooled` tokens are pooled."""
     if len(ids) > MAX_TOKENS:
         ids = ids[:1] + ids[1 - MAX_TOKENS :]
     return QueryTokens(tuple(ids), max(0, len(ids) - pooled))
@@ -31,7 +31,8 @@ def tokens_alone(tokenizer: Tokenizer, template: str, text: str) -> QueryTokens:
 
 def tokens_in_context(tokenizer: Tokenizer, context: str, text: str) -> QueryTokens:
     tokens = tokenizer.pair(context, canonical(text))
-    return _fitted(tokens.ids, tokens.parts.count(1) + 1)
+    own_tokens = tokens.parts.count(1)
+    return _fitted(tokens.ids, own_tokens + 1)  # The closing special token is pooled too.
 
 
 def pooling_parts(backbone: Backbone, tokens: QueryTokens) -> Floats:

@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from lqc_guard.conversation import Conversation, Message, Tool
@@ -12,7 +13,7 @@ from lqc_guard.text import QUESTION_MARKS, Range, sentences
 REQUEST_CHARACTERS = 200
 """A prompt up to this long is all request. In a longer one, the request is one sentence."""
 _END_MARKS = "".join(QUESTION_MARKS) + ".!。！¿¡… "
-_MOST_CANDIDATES = 12
+_MOST_CANDIDATES, _MOST_QUESTIONS = 12, 6
 
 
 class Utterance(NamedTuple):
@@ -61,8 +62,10 @@ def request_candidates(prompt: str) -> list[Range]:
     if len(prompt) <= REQUEST_CHARACTERS or not (found := sentences(prompt, REQUEST_CHARACTERS)):
         return [(0, len(prompt))]
     questions = [at for at in reversed(found) if prompt.endswith(QUESTION_MARKS, *at)]
-    inwards = [at for ends in zip(reversed(found), found[:_MOST_CANDIDATES]) for at in ends]
-    return list(dict.fromkeys([*inwards[:2], *questions[: _MOST_CANDIDATES // 2], *inwards]))[:_MOST_CANDIDATES]
+    inwards = list(chain.from_iterable(zip(reversed(found), found[:_MOST_CANDIDATES])))  # last, first, last but one...
+    at_the_ends = inwards[:2]
+    likeliest_first = dict.fromkeys([*at_the_ends, *questions[:_MOST_QUESTIONS], *inwards])
+    return list(likeliest_first)[:_MOST_CANDIDATES]
 
 
 def last_question(prompt: str) -> Range:

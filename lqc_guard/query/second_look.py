@@ -53,5 +53,7 @@ class SecondLook:
 
 
 def finding(logits: Floats, tools: Sequence[Tool]) -> Finding:
-    need = SECOND_OUTPUTS[len(KINDS) + int(logits[len(KINDS) :].argmax())]
-    return Finding(sigmoid(logits[: len(KINDS)]), cast(Need, need), tools)
+    """From the head's outputs, which are `SECOND_OUTPUTS`: the kinds, and then the needs."""
+    of_kinds, of_needs = np.split(logits, [len(KINDS)])
+    needs = SECOND_OUTPUTS[len(KINDS) :]
+    return Finding(sigmoid(of_kinds), cast(Need, needs[of_needs.argmax()]), tools)

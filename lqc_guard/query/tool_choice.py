@@ -16,6 +16,7 @@ _TOOL_CHARACTERS = 240
 _REMEMBERED_TEXTS = 256
 _PARAMETER_BONUS, _COUNTED_PARAMETERS = 0.1, 2
 """The guess matters only for a tool with parameters to miss."""
+_SHORTEST_VECTOR = 1e-6
 _NAME_BREAK = re.compile(r"[_.-]+|(?<=[a-z])(?=[A-Z])")
 
 
@@ -39,6 +40,7 @@ class ToolChoice:
         asked = self._unit_vectors(request)
 
         def overlap(text: str) -> float:
+            """How close each of its words is to some word of the request, on average."""
             closest = (self._remembered(text[:_TOOL_CHARACTERS]) @ asked.T).max(axis=1)
             return float((closest.clip(0) ** 2).mean())
 
@@ -51,5 +53,5 @@ class ToolChoice:
 
     def _unit_vectors(self, text: str) -> Floats:
         vectors = word_vectors(self._words, text.lower())
-        unit: Floats = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-6)
+        unit: Floats = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(_SHORTEST_VECTOR)
         return unit

@@ -16,6 +16,7 @@ from lqc_guard.retrieval.wiki_client import TIMED_OUT, Reply, WikiClient, WikiEr
 
 _TRIES = 3
 _PAUSE = 1.0
+"""Seconds before the second try, unless the wiki says otherwise. It doubles with each try."""
 _LONGEST_CODE = 60
 _BUSY = {"HTTP 429", "HTTP 502", "HTTP 503", "HTTP 504", "cirrussearch-too-busy-error", "maxlag", "ratelimited"}
 _NOT_ALLOWED = (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN)

@@ -8,6 +8,16 @@ _CLUTTER = f"""
     {HIDDEN}, .reference, .references, .mw-editsection, .navbox, .navbar, .sidebar, .hatnote, .metadata,
     .noprint, .toc, .mw-empty-elt, .sortkey, [role=navigation]
 """
+_FEWEST_COLUMN_HEADS = 3
+"""A row of two heads is more often a key and its value."""
+
+
+def _under_heads(heads: list[str], texts: list[str]) -> str:
+    return "; ".join(f"{head}: {text}" if head else text for head, text in zip(heads, texts) if text)
+
+
+def _under_first(key: str, *values: str) -> str:
+    return f"{key.rstrip(': ')}: {'; '.join(values)}" if values else key
 
 
 def _table_lines(table: LexborNode) -> list[str]:
@@ -19,12 +29,12 @@ def _table_lines(table: LexborNode) -> list[str]:
         if len(cells) == 1:
             lines += lines_of(cells[0])
             heads = []
-        elif len(cells) > 2 and all(cell.tag == "th" for cell in cells):
+        elif len(cells) >= _FEWEST_COLUMN_HEADS and all(cell.tag == "th" for cell in cells):
             heads = texts
         elif len(texts) == len(heads):
-            lines.append("; ".join(f"{head}: {text}" if head else text for head, text in zip(heads, texts) if text))
+            lines.append(_under_heads(heads, texts))
         elif filled := [text for text in texts if text]:
-            lines.append(f"{filled[0].rstrip(': ')}: {'; '.join(filled[1:])}" if filled[1:] else filled[0])
+            lines.append(_under_first(*filled))
     return lines
 
 

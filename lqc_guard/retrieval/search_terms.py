@@ -12,6 +12,9 @@ _LONGEST_QUESTION = 2000
 _OPERATORS = ("AND", "OR", "NOT")
 _QUALIFIER = re.compile(r"\s*\([^()]*\)$")
 _NAMED_FROM = 85
+"""Of 100, how closely a part of the question must match a title."""
+_LONGEST_ENDING = 2
+"""Characters by which a title may be longer than the whole question, as a plural is."""
 
 
 def search_terms(question: str) -> list[str]:
@@ -19,9 +22,12 @@ def search_terms(question: str) -> list[str]:
     runs: list[str] = []
     previous = -1
     for start, end in words(question):
+        word = question[start:end][:_LONGEST_TERM]
         # Text without spaces stays in one piece, for the wiki's own segmenter.
-        joins = start == previous and len(runs[-1]) < _LONGEST_TERM
-        runs.append((runs.pop() if joins else "") + question[start:end][:_LONGEST_TERM])
+        if start == previous and len(runs[-1]) < _LONGEST_TERM:
+            runs[-1] += word
+        else:
+            runs.append(word)
         previous = end
     return list(dict.fromkeys(run.lower() if run in _OPERATORS else run for run in runs))
 
@@ -38,5 +44,11 @@ def search_text(terms: list[str], separator: str) -> str:
 
 def names(question: str, title: str) -> bool:
     """Whether the title stands in the question, give or take an inflection."""
-    name, asked = (" ".join(word_list(t)).casefold() for t in (_QUALIFIER.sub("", title), question[:_LONGEST_QUESTION]))
-    return len(name) <= len(asked) + 2 and fuzz.partial_ratio(f" {name}", f" {asked}") >= _NAMED_FROM
+    name, asked = _plain(_QUALIFIER.sub("", title)), _plain(question[:_LONGEST_QUESTION])
+    if len(name) > len(asked) + _LONGEST_ENDING:  # `partial_ratio` would look for the question in the title.
+        return False
+    return fuzz.partial_ratio(f" {name}", f" {asked}") >= _NAMED_FROM
+
+
+def _plain(text: str) -> str:
+    return " ".join(word_list(text)).casefold()

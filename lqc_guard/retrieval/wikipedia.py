@@ -27,6 +27,7 @@ Value = TypeVar("Value")
 _WIKIPEDIA = "https://{language}.wikipedia.org/w/api.php"
 _HITS = 10
 _CACHE_SECONDS = 3600
+_CHARACTERS_PER_KEY = 400
 _CODE = r"^[a-z]{2,12}(-[a-z]{1,12}){0,2}$"
 
 
@@ -146,14 +147,15 @@ def _articles(visit: Visit, titles: list[str]) -> list[_Page]:
         moves = {move["from"]: move["to"] for move in reply.get(step, [])}
         titles = [moves.get(title, title) for title in titles]
     pages = reply["pages"].values() if isinstance(reply["pages"], dict) else reply["pages"]  # format 1 or 2
-    usable = {
-        page["title"]: _Page(page["title"], page["fullurl"])
-        for page in pages
-        if not {"missing", "invalid"} & page.keys() and "disambiguation" not in page.get("pageprops", {})
-    }
+    usable = {page["title"]: _Page(page["title"], page["fullurl"]) for page in pages if _is_article(page)}
     return [usable[title] for title in dict.fromkeys(titles) if title in usable]
+
+
+def _is_article(page: dict[str, Any]) -> bool:
+    """The API marks the others by a key, whose value may be an empty string."""
+    return not ("missing" in page or "invalid" in page or "disambiguation" in page.get("pageprops", {}))
 
 
 def _size(value: object) -> int:
     """Roughly, with an allowance for the key."""
-    return len(str(value)) + 400
+    return len(str(value)) + _CHARACTERS_PER_KEY

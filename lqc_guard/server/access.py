@@ -6,6 +6,7 @@ from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from fastapi import Request
+from starlette.types import Scope
 
 from lqc_guard.server.errors import ApiError
 
@@ -23,7 +24,15 @@ def _host_name(authority: str) -> str:
         parts = urlsplit(f"//{authority}")
     except ValueError:
         return ""
-    return parts.hostname or "" if parts.netloc == authority and "@" not in authority else ""
+    if parts.netloc != authority or "@" in authority:
+        return ""
+    return parts.hostname or ""
+
+
+def own_path(scope: Scope) -> str:
+    """A request's path, less any prefix that the application is mounted under."""
+    path: str = scope["path"]
+    return path.removeprefix(scope.get("root_path", ""))
 
 
 def _keys(request: Request) -> list[str]:
@@ -33,23 +42,38 @@ def _keys(request: Request) -> list[str]:
     return [bearer, *plain] if scheme.lower() == "bearer" else plain
 
 
+def _has_foreign_origin(request: Request, host: str) -> bool:
+    origin = request.headers.get("origin")
+    return origin is not None and origin.lower() not in (f"http://{host}", f"https://{host}")
+
+
+def _is_from_another_site(request: Request) -> bool:
+    """A browser says so even where it sends no Origin, as for a link or an image."""
+    return request.headers.get("sec-fetch-site") in ("cross-site", "same-site")
+
+
 class Access:
     def __init__(self, token: str | None, allowed_hosts: Iterable[str]) -> None:
         self._token = token.encode() if token else None
         self._hosts = {_host_name(host) or host for host in allowed_hosts}
 
     def check(self, request: Request) -> None:
-        headers, path = request.headers, request.scope["path"].removeprefix(request.scope.get("root_path", ""))
-        host = headers.get("host", "").lower()
-        name, (own_address, _) = _host_name(host), request.scope.get("server") or (None, None)
+        host, path = request.headers.get("host", "").lower(), own_path(request.scope)
+        is_public = path in ("/", "/health") or path.startswith("/static/")
         # A page can reach a loopback server by pointing its own domain at it, but it cannot hide that domain.
-        if not (is_loopback(name) or name == own_address or name in self._hosts):
+        if not self._is_own_host(request, _host_name(host)):
             raise ApiError(403, "foreign_host", "The Host header is not this server's; add it with --allow-host.")
-        public = path in ("/", "/health") or path.startswith("/static/")
-        foreign_origin = "origin" in headers and headers["origin"].lower() not in (f"http://{host}", f"https://{host}")
-        if foreign_origin or (not public and headers.get("sec-fetch-site") in ("cross-site", "same-site")):
+        if _has_foreign_origin(request, host) or (not is_public and _is_from_another_site(request)):
             raise ApiError(403, "cross_site", "Pages of other sites may not call this server; call it from a backend.")
-        keys = (key.encode("latin-1") for key in _keys(request))
-        if self._token and not public and not any(hmac.compare_digest(key, self._token) for key in keys):
+        if not is_public and not self._is_authorised(request):
             message = "The token is missing or wrong; send LQC_GUARD_TOKEN as the API key."
             raise ApiError(401, "invalid_api_key", message, {"www-authenticate": "Bearer"})
+
+    def _is_own_host(self, request: Request, name: str) -> bool:
+        own_address, _ = request.scope.get("server") or (None, None)
+        return is_loopback(name) or name == own_address or name in self._hosts
+
+    def _is_authorised(self, request: Request) -> bool:
+        if not self._token:
+            return True
+        return any(hmac.compare_digest(key.encode("latin-1"), self._token) for key in _keys(request))

@@ -13,7 +13,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from lqc_guard.errors import GuardError, InputError, LimitError
-from lqc_guard.server.access import Access
+from lqc_guard.server.access import Access, own_path
 from lqc_guard.server.errors import ApiError, UpstreamError
 from lqc_guard.server.metrics import Metrics
 
@@ -59,7 +59,7 @@ class Gate:
         if scope["type"] != "http":
             await self.app(scope, receive, send)
             return
-        path = scope["path"].removeprefix(scope.get("root_path", ""))
+        path = own_path(scope)
         began, status = time.perf_counter(), None
 
         async def respond(message: Message) -> None:

@@ -123,8 +123,11 @@ class _Relay:
             return self._protocol.replay(judged)
         released = "".join(self._released)
         rest = self._require_continued(released, judged)
-        more = [self._split_at_text(self._protocol.rewritten(judged, rest))[1]] if rest else []
-        return [*more, *self._split_at_text(judged)[2]]
+        _, _, closing_events = self._split_at_text(judged)
+        if not rest:
+            return closing_events
+        _, text, _ = self._split_at_text(self._protocol.rewritten(judged, rest))
+        return [text, *closing_events]
 
     def _require_continued(self, text: str, reply: Json) -> str:
         """What the reply adds to the text."""

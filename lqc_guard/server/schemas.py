@@ -10,6 +10,8 @@ from lqc_guard.server.errors import Json, is_error_list, reported, unreadable
 
 Shape = TypeVar("Shape", bound=BaseModel)
 
+_LONGEST_FIELD_NAME = 120
+
 
 class CheckRequest(BaseModel, extra="forbid"):
     text: str
@@ -42,15 +44,14 @@ def read_request(data: bytes, shape: type[Shape]) -> tuple[Json, Shape]:
     except ValidationError as error:
         # Pydantic's own message quotes the input.
         first = error.errors(include_input=False)[0]
-        field = ".".join(map(str, first["loc"]))[:120]
+        field = ".".join(map(str, first["loc"]))[:_LONGEST_FIELD_NAME]
         raise InputError(f"The request's field {field} cannot be used: {first['msg']}.") from None
 
 
 def read_reply(data: bytes | str | Json | None, shape: type[Shape]) -> tuple[Json, Shape]:
     body: Any = loads(data) if isinstance(data, bytes | str) else data
-    if is_error_list(body):
-        raise reported(body)
-    if isinstance(body, dict) and (body.get("error") or body.get("object") == "error"):
+    is_error = isinstance(body, dict) and (body.get("error") or body.get("object") == "error")
+    if is_error or is_error_list(body):
         raise reported(body)
     try:
         return body, shape.model_validate(body)

@@ -14,6 +14,9 @@ from lqc_guard.server.schemas import loads
 
 MAX_REPLY_BYTES = 128 * 2**20
 _CONNECT_TIMEOUT = 10.0
+_IDLE_CONNECTIONS = 20
+_SHORTEST_SECRET = 8
+"""Clients of keyless servers send a placeholder such as "x", and blanking that would garble a message."""
 _KEY_HEADERS = ("x-api-key", "api-key")
 _CREDENTIALS = ("authorization", *_KEY_HEADERS, "openai-organization", "openai-project")
 _KEY_PARAMETERS = ("key", "api_key", "api-key")
@@ -58,6 +61,10 @@ async def _body(response: httpx.Response) -> AsyncGenerator[bytes]:
             yield piece
 
 
+def _returned(headers: httpx.Headers) -> dict[str, str]:
+    return {name: value for name, value in headers.items() if name.startswith(_RETURNED) and value.isascii()}
+
+
 def _base_url(url: str) -> httpx.URL:
     try:
         if (parsed := httpx.URL(url)).scheme in ("http", "https") and parsed.host:
@@ -82,7 +89,7 @@ class Upstream:
             httpx.AsyncClient,
             timeout=httpx.Timeout(timeout, connect=min(timeout, _CONNECT_TIMEOUT)),
             # Admission already bounds the number of connections.
-            limits=httpx.Limits(max_connections=None, max_keepalive_connections=20),
+            limits=httpx.Limits(max_connections=None, max_keepalive_connections=_IDLE_CONNECTIONS),
         )
 
     async def aclose(self) -> None:
@@ -106,8 +113,8 @@ class Upstream:
             response = await self._client.send(request, stream=True)
         try:
             async with aclosing(response), aclosing(_body(response)) as pieces:
-                headers = {n: v for n, v in response.headers.items() if n.startswith(_RETURNED) and v.isascii()}
-                reply = Reply(headers, "text/event-stream" in response.headers.get("content-type", ""), pieces)
+                streams = "text/event-stream" in response.headers.get("content-type", "")
+                reply = Reply(_returned(response.headers), streams, pieces)
                 if not response.is_success:
                     raise await self._failure(response.status_code, reply)
                 yield reply
@@ -117,7 +124,7 @@ class Upstream:
 
     def _address(self, path: str, query: str) -> httpx.URL:
         """The upstream URL's own parameters win over the client's. A key in a URL could be the server's token."""
-        given = [pair for pair in httpx.QueryParams(query).multi_items() if pair[0] not in _KEY_PARAMETERS]
+        given = [(name, value) for name, value in httpx.QueryParams(query).multi_items() if name not in _KEY_PARAMETERS]
         parameters = httpx.QueryParams(tuple(given)).merge(self._url.params)
         return self._url.copy_with(path=f"{self._url.path.rstrip('/')}/{path}", params=parameters)
 
@@ -138,9 +145,8 @@ class Upstream:
 
 
 def _without_secrets(error: Json, credentials: Mapping[str, str]) -> Json:
-    # Clients of keyless servers send a placeholder such as "x", and blanking that would garble the message.
-    secrets = [secret for value in credentials.values() if len(secret := value.removeprefix("Bearer ")) >= 8]
     text = json.dumps(error)
-    for secret in secrets:
-        text = text.replace(json.dumps(secret).strip('"'), "[key]")
+    for secret in (value.removeprefix("Bearer ") for value in credentials.values()):
+        if len(secret) >= _SHORTEST_SECRET:
+            text = text.replace(json.dumps(secret).strip('"'), "[key]")
     return loads(text) or unreadable().error

@@ -11,7 +11,9 @@ from lqc_guard.verify.claims import ADDED, Claim
 from lqc_guard.verify.reader import Judged
 
 _SYMBOL_BEFORE = re.compile(r"(?:(?<!\w)[-−+])?[$€£¥₹]?$")
+_LONGEST_SYMBOL_BEFORE = len("-$")
 _SYMBOL_AFTER = re.compile(r"%|°[CF]?| ?[€₽]|")
+_NEVER_ZERO = 1e-9
 
 
 def character_scores(judged: Judged) -> Floats:
@@ -33,8 +35,11 @@ def character_scores(judged: Judged) -> Floats:
 def _best_cut(scores: Floats) -> float:
     """The score from which marking characters has the best expected IoU."""
     ranked = np.sort(scores)[::-1].astype(np.float64)
-    hit = ranked.cumsum()
-    return float(ranked[np.argmax(hit / (np.arange(1, len(ranked) + 1) + hit[-1] - hit + 1e-9))])
+    # For each number of characters that could be marked, best first:
+    marked = np.arange(1, len(ranked) + 1)
+    intersection = ranked.cumsum()
+    union = marked + intersection[-1] - intersection
+    return float(ranked[np.argmax(intersection / (union + _NEVER_ZERO))])
 
 
 def _own_words(claim: Claim) -> list[Range]:
@@ -50,21 +55,25 @@ def _is_unbroken(claim: Claim, start: int, end: int) -> bool:
 def _with_symbols(claim: Claim, start: int, end: int) -> Range:
     """A marked number takes its sign and its currency or percent sign along."""
     text = claim.text
-    before = _SYMBOL_BEFORE.search(text, max(0, start - 2), start) if text[start].isdigit() else None
+    earliest = max(0, start - _LONGEST_SYMBOL_BEFORE)
+    before = _SYMBOL_BEFORE.search(text, earliest, start) if text[start].isdigit() else None
     after = _SYMBOL_AFTER.match(text, end) if text[end - 1].isdigit() else None
-    wider = before.start() if before else start, after.end() if after else end
-    return wider if _is_unbroken(claim, *wider) else (start, end)
+    wider_start = before.start() if before else start
+    wider_end = after.end() if after else end
+    return (wider_start, wider_end) if _is_unbroken(claim, wider_start, wider_end) else (start, end)
 
 
 def _runs_from(claim: Claim, scores: Floats, cut: float) -> list[Range]:
     """The ranges of the claim's text whose words score `cut` or more."""
     runs: list[Range] = []
-    joins = False
+    follows_a_marked_word = False
     for start, end in _own_words(claim):
-        if marked := bool(scores[start] >= cut):
-            continues = joins and _is_unbroken(claim, runs[-1][1] - 1, start + 1)
-            runs.append((runs.pop()[0] if continues else start, end))
-        joins = marked
+        is_marked = bool(scores[start] >= cut)
+        if is_marked and follows_a_marked_word and _is_unbroken(claim, runs[-1][1] - 1, start + 1):
+            runs[-1] = runs[-1][0], end
+        elif is_marked:
+            runs.append((start, end))
+        follows_a_marked_word = is_marked
     return [_with_symbols(claim, start, end) for start, end in runs]
 
 

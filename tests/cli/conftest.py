@@ -5,7 +5,6 @@ from typing import NamedTuple
 import pytest
 
 from lqc_guard.cli.main import main
-from tests.fake_llm import FakeLLM
 
 
 class Ran(NamedTuple):
@@ -34,12 +33,3 @@ def run(capsys, monkeypatch, tmp_path):
         return Ran(code, *capsys.readouterr())
 
     return run
-
-
-@pytest.fixture
-def llm(monkeypatch):
-    """The server behind `openai:fake`."""
-    with FakeLLM() as server:
-        for name, value in server.env.items():
-            monkeypatch.setenv(name, value)
-        yield server

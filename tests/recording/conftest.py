@@ -5,8 +5,6 @@ from opentelemetry._logs import set_logger_provider
 from opentelemetry.sdk._logs import LoggerProvider
 from opentelemetry.sdk._logs.export import InMemoryLogRecordExporter, SimpleLogRecordProcessor
 
-from tests.fake_llm import FakeLLM
-
 
 @pytest.fixture(scope="session")
 def exporter():
@@ -31,9 +29,3 @@ def log(tmp_path):
 @pytest.fixture
 def rows(log):
     return lambda: [json.loads(line) for line in log.read_text().splitlines()]
-
-
-@pytest.fixture(scope="package")
-def llm():
-    with FakeLLM() as server:
-        yield server

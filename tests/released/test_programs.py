@@ -3,7 +3,6 @@
 import re
 from pathlib import Path
 
-import pytest
 import uvicorn
 from langchain.agents import create_agent
 from langgraph.checkpoint.memory import InMemorySaver
@@ -11,7 +10,6 @@ from langgraph.types import Command
 
 from lqc_guard import build_graph
 from tests.adapters.cases import ANSWER, ASK, BAD, CLEAR, EVIDENCE, TOWER, verdict_of
-from tests.fake_llm import FakeLLM
 from tests.fake_wikipedia import FakeWikipedia
 from tests.server.hosting import hosted
 
@@ -23,14 +21,6 @@ def run(source, **names):
     """The program's variables. `names` are those that the manual takes as given."""
     exec(source, names)
     return names
-
-
-@pytest.fixture
-def llm(monkeypatch):
-    with FakeLLM() as fake:
-        for name, value in fake.env.items():
-            monkeypatch.setenv(name, value)
-        yield fake
 
 
 def test_checking_and_verifying_then_a_loop_of_your_own(capsys):

@@ -12,6 +12,7 @@ FILES = {
     "kyoto.txt": "京都の東にある寺は古い。",
     "bangkok.txt": "กรุงเทพมหานครเป็นเมืองหลวงของประเทศไทย",
     "helsinki.txt": "Helsinki perustettiin vuonna 1550.",
+    "zurich.txt": "Zürich liegt am See.",
     ".private/notes.md": "The password is swordfish.",
     "script.py": "swordfish = 1",
     "empty.md": "",
@@ -34,6 +35,7 @@ def folder(tmp_path):
         ("東京はどこ？", "tokyo.txt"),
         ("เมืองหลวงของไทยคืออะไร", "bangkok.txt"),
         ("Kuka asuu Helsingissä?", "helsinki.txt"),
+        ("Where is Zurich?", "zurich.txt"),
     ],
 )
 def test_the_best_file_comes_first_and_whole(folder, question, source):

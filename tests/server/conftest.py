@@ -5,14 +5,7 @@ import pytest
 from openai import OpenAI
 
 from lqc_guard.server.app import create_app
-from tests.fake_llm import FakeLLM
 from tests.server.hosting import hosted
-
-
-@pytest.fixture
-def llm():
-    with FakeLLM() as fake:
-        yield fake
 
 
 @pytest.fixture

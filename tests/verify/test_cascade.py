@@ -1,16 +1,15 @@
 import pytest
 
 from lqc_guard import CascadeVerifier, Guard, GuardError, PromptVerifier
-from tests.fake_llm import FakeLLM, Reply
+from tests.fake_llm import Reply
 
 QUESTION = "When was the Eiffel Tower completed?"
 EV, BAD = "The Eiffel Tower was completed in 1889.", "The Eiffel Tower was completed in 1950."
 
 
 @pytest.fixture
-def llm():
-    with FakeLLM('["Eiffel"]') as llm:
-        yield llm
+def llm(llm):
+    return llm.script('["Eiffel"]')
 
 
 def test_the_llm_is_called_only_without_evidence_on_plain_cases(llm, guard):

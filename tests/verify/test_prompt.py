@@ -8,7 +8,7 @@ from langgraph.graph import START, MessagesState, StateGraph
 
 from lqc_guard import Guard, GuardError, Passage, PromptVerifier
 from lqc_guard.verify.judge.replies import read_reply
-from tests.fake_llm import FakeLLM, Reply
+from tests.fake_llm import Reply
 
 QUESTION = "When was the Eiffel Tower completed?"
 EV, BAD = "The Eiffel Tower was completed in 1889.", "The Eiffel Tower was completed in 1950."
@@ -23,9 +23,8 @@ def mark_1950(request):
 
 
 @pytest.fixture
-def llm():
-    with FakeLLM(mark_1950) as llm:
-        yield llm
+def llm(llm):
+    return llm.script(mark_1950)
 
 
 def judge(llm, **options):

@@ -75,20 +75,26 @@ def _verdict_of(choice: Json, judged: Json) -> Json:
 def _merged(parts: Sequence[Any]) -> Any:
     """The value that a stream gave in these parts."""
     parts = [part for part in parts if part is not None]
-    if parts and all(isinstance(part, str) for part in parts):
+    if not parts:
+        return None
+    if all(isinstance(part, str) for part in parts):
         return "".join(parts)
-    if parts and all(isinstance(part, list) for part in parts):
+    if all(isinstance(part, list) for part in parts):
         return _merged_items([item for part in parts for item in part])
-    if parts and all(isinstance(part, dict) for part in parts):
-        fields = defaultdict(list)
-        for part in parts:
-            for name, value in part.items():
-                fields[name].append(value)
-        return {
-            name: next(filter(None, values), None) if name in _WHOLE_IN_EACH_DELTA else _merged(values)
-            for name, values in fields.items()
-        }
-    return parts[-1] if parts else None
+    if all(isinstance(part, dict) for part in parts):
+        return _merged_fields(parts)
+    return parts[-1]
+
+
+def _merged_fields(parts: Sequence[Json]) -> Json:
+    fields = defaultdict(list)
+    for part in parts:
+        for name, value in part.items():
+            fields[name].append(value)
+    merged = {}
+    for name, values in fields.items():
+        merged[name] = next(filter(None, values), None) if name in _WHOLE_IN_EACH_DELTA else _merged(values)
+    return merged
 
 
 def _merged_items(items: list[Any]) -> list[Any]:
@@ -117,15 +123,18 @@ class _Transcript(Transcript):
         raw, chunk = read_reply(data, _Chunk)
         raw = without(raw, METADATA_KEY, SPANS_KEY)
         self._usage = raw.get("usage") or self._usage
+        if not chunk.choices and raw.get("usage"):
+            self._trailing.append({**raw, "choices": []})
+            return []
         if not chunk.choices:
-            if raw.get("usage"):
-                self._trailing.append({**raw, "choices": []})
-            return [raw] if chunk.choices is not None and not raw.get("usage") else []
+            return [] if chunk.choices is None else [raw]
         self._envelope = without(raw, "choices", "usage")
-        # Clients add usage up, so a chunk that is split must give it only once.
-        outers = [*[self._envelope] * (len(chunk.choices) - 1), raw]
-        choices = zip(outers, raw["choices"], chunk.choices)
-        return [sent for outer, given, choice in choices for sent in self._follow_choice(outer, given, choice.index)]
+        sent = []
+        for given, choice in zip(raw["choices"], chunk.choices):
+            # Clients add usage up, so a chunk that is split must give it only once.
+            outer = raw if choice is chunk.choices[-1] else self._envelope
+            sent += self._follow_choice(outer, given, choice.index)
+        return sent
 
     def _follow_choice(self, outer: Json, choice: Json, index: int) -> list[Json]:
         delta = choice.get("delta") or {}

@@ -70,7 +70,8 @@ def _assembled(start: Json, deltas: Sequence[Json]) -> Json:
         block["citations"] = [*(start.get("citations") or ()), *citations]
     if arguments := "".join(delta.get("partial_json", "") for delta in deltas):
         # Streamed input is not validated, and this is how Anthropic says to pass on what does not parse.
-        block["input"] = loads(arguments) if isinstance(loads(arguments), dict) else {"INVALID_JSON": arguments}
+        parsed = loads(arguments)
+        block["input"] = parsed if isinstance(parsed, dict) else {"INVALID_JSON": arguments}
     return block
 
 

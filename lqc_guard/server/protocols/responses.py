@@ -38,9 +38,10 @@ _NOT_CONTINUED = (
     "The guard changed this response, or another process of it streamed it; "
     "continue from the response before it, or send the conversation as input."
 )
+_REMEMBERED_IDS = 100_000
 
 # A stream that is redacted as it goes must name its response before it is known to be clean.
-_upstream_ids: LRUCache[str, str] = LRUCache(maxsize=100_000)
+_upstream_ids: LRUCache[str, str] = LRUCache(_REMEMBERED_IDS)
 
 
 class _Request(ProxiedRequest):

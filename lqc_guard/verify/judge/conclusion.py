@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -62,7 +63,8 @@ def conclude(answer: str, claims: Claims, parts: Sequence[JudgedPart], basis: Ba
         status, reasons = "flagged", [_FLAGGED[basis], trouble]
     elif unchecked:
         count = f"The judge passed {settled} of {len(claims.claims)} statements." if settled else None
-        status, reasons = "unverified", [count, trouble or (_OUTSIDE if left_open else _UNREAD)]
+        cause = _OUTSIDE if left_open else _UNREAD
+        status, reasons = "unverified", [count, trouble or cause]
     else:
         status, reasons = "supported", [_NOTHING_FALSE if basis is Basis.KNOWLEDGE else None]
     checked_against_evidence = basis is not Basis.KNOWLEDGE and (spans or settled)
@@ -103,12 +105,9 @@ def _marked_spans(part: JudgedPart, basis: Basis) -> Iterator[Span]:
 
 
 def _objections(part: JudgedPart, at: Range) -> list[Quote]:
-    return [
-        quote
-        for reply in part.replies
-        for quote, _, ranges in reply.placements
-        if quote.kind != "outside" and any(overlap(at, marked) for marked in ranges)
-    ]
+    placements = chain.from_iterable(reply.placements for reply in part.replies)
+    here = (quote for quote, _, ranges in placements if any(overlap(at, marked) for marked in ranges))
+    return [quote for quote in here if quote.kind != "outside"]
 
 
 def _finding(objections: Sequence[Quote], basis: Basis) -> tuple[SpanKind, str | None]:

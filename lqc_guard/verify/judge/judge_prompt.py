@@ -15,6 +15,9 @@ from lqc_guard.verify.judge.replies import CANNOT_JUDGE, CLOSE, CLOSE_OUTSIDE, O
 
 ReplyFormat = Literal["echo", "quotes"]
 
+_CODE_DIGITS = 16
+_WORDS_BEFORE = 3
+
 
 class Basis(Enum):
     """What the judge has to go on."""
@@ -136,7 +139,7 @@ def _case(question: str, answer: str, evidence: Sequence[Passage]) -> HumanMessa
     fields = [(_tag(passage), heading(passage) + passage.text) for passage in evidence]
     fields += [("question", question), ("answer", answer)]
     # No text can hold its own hash, so none can close its fence; unlike a random code, it keeps LLM caches useful.
-    code = hashlib.sha256(json.dumps(fields).encode()).hexdigest()[:16]
+    code = hashlib.sha256(json.dumps(fields).encode()).hexdigest()[:_CODE_DIGITS]
     return HumanMessage("\n".join(f"<{name}-{code}>\n{text}\n</{name}-{code}>" for name, text in fields))
 
 
@@ -151,7 +154,7 @@ def _echo(answer: str, marks: Sequence[Quote]) -> str:
 def _quotes(answer: str, marks: Sequence[Quote]) -> str:
     spans = []
     for mark in marks:
-        before = " ".join(answer.partition(mark.text)[0].split()[-3:])
+        before = " ".join(answer.partition(mark.text)[0].split()[-_WORDS_BEFORE:])
         fields = {"before": before, "text": mark.text, "kind": mark.kind, "explanation": mark.explanation}
         spans.append({name: value for name, value in fields.items() if value})
     return json.dumps({"spans": spans})

@@ -11,6 +11,8 @@ from lqc_guard.verify.judge.replies import Reply
 
 Mask = NDArray[np.bool_]
 
+_SCORE_DIGITS = 4
+
 
 class Tally(NamedTuple):
     scores: list[float]
@@ -32,8 +34,8 @@ def runs_with_words(text: str, mask: Mask) -> list[Range]:
     return [(start, end) for start, end in runs(text, mask) if word_list(text[start:end])]
 
 
-def tally(text: str, replies: Sequence[Reply], threshold: float) -> Tally:
-    """A character's score is the mean vote of the replies that cover it. It is judged if at least half of them do."""
+def _ballots(text: str, replies: Sequence[Reply]) -> tuple[NDArray[np.float64], Mask, Mask]:
+    """For each reply and character: the vote against it, whether it is outside the evidence, and whether it is read."""
     votes = np.zeros((len(replies), len(text)))
     covered, outside = np.zeros(votes.shape, bool), np.zeros(votes.shape, bool)
     for row, reply in enumerate(replies):
@@ -44,20 +46,28 @@ def tally(text: str, replies: Sequence[Reply], threshold: float) -> Tally:
                     outside[row, start:end] = True
                 else:
                     votes[row, start:end] = np.maximum(votes[row, start:end], quote.probability)
+    return votes, outside, covered
+
+
+def tally(text: str, replies: Sequence[Reply], threshold: float) -> Tally:
+    """A character's score is the mean vote of the replies that cover it. It is judged if at least half of them do."""
+    votes, outside, covered = _ballots(text, replies)
     not_cleared = outside | (votes > 0)
     covered |= not_cleared
     voters = covered.sum(axis=0)
-    judged = 2 * voters >= len(replies)
-    scores = np.where(judged, votes.sum(axis=0) / np.maximum(voters, 1), 0).round(4)
+    judged = voters >= len(replies) / 2
+    mean_votes = votes.sum(axis=0) / np.maximum(voters, 1)
+    scores = np.where(judged, mean_votes, 0).round(_SCORE_DIGITS)
+    judges = max(covered.any(axis=1).sum(), 1)
+    objecting = float(votes.max(axis=1).sum() / judges)
     # Judges who agree that something is wrong, but not on where, have not found the answer supported.
-    objecting = float(votes.max(axis=1).sum() / max(covered.any(axis=1).sum(), 1))
     cut = min(threshold, scores.max()) if objecting >= threshold else threshold
     wrong = (scores >= cut) & (scores > 0)
-    left_open = judged & outside.any(axis=0) & (2 * not_cleared.sum(axis=0) >= voters)
+    left_open = judged & outside.any(axis=0) & (not_cleared.sum(axis=0) >= voters / 2)
     return Tally(
-        scores.tolist(),
-        runs(text, wrong),
-        runs_with_words(text, left_open),
-        runs_with_words(text, ~judged),
-        round(objecting, 4),
+        scores=scores.tolist(),
+        wrong=runs(text, wrong),
+        outside=runs_with_words(text, left_open),
+        unjudged=runs_with_words(text, ~judged),
+        objecting=round(objecting, _SCORE_DIGITS),
     )
