@@ -107,15 +107,15 @@ def _call(raw: Any) -> ToolCall:
     function = field(raw, "function") or raw
     given = (field(function, name) for name in ("arguments", "args", "input"))
     arguments = next((inputs.as_text(value) for value in given if value is not None), None)
-    return ToolCall(_id(field(raw, "id")), field(function, "name"), arguments)
+    return ToolCall(_label(field(raw, "id")), _label(field(function, "name")), arguments)
 
 
-def _id(value: object) -> str | None:
+def _label(value: object) -> str | None:
     return None if value is None else str(value)
 
 
 def _tool_result(raw: Any, calls: Mapping[str | None, ToolCall]) -> Message:
-    call = calls.get(_id(field(raw, "tool_call_id") or field(raw, "tool_use_id")), _UNKNOWN_CALL)
+    call = calls.get(_label(field(raw, "tool_call_id") or field(raw, "tool_use_id")), _UNKNOWN_CALL)
     passages = tool_passages(raw, field(raw, "name") or call.name, call.arguments)
     return Message("tool", passages=passages, has_unseen_evidence=_shows_more(raw))
 
