@@ -1,15 +1,15 @@
 """Reads an answer's Markdown into the claims that are judged: sentences, list items, table rows and headings."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate
+from itertools import dropwhile, pairwise
 from typing import Literal, NamedTuple
 
-from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 from lqc_guard.text import Range, sentences, trimmed, word_list, words
+from lqc_guard.verify.markdown import Document
 
 ADDED = -1
 """The position of a character that is not in the answer, such as a table cell's header."""
@@ -18,10 +18,6 @@ _LONGEST_CLAIM = 320
 _LONGEST_LEAD = 110
 _LONGEST_COLUMN_NAME = 40
 _LONGEST_FRAGMENT, _FRAGMENT_WORDS = 30, 4
-# LLMs indent prose and write angle brackets freely, and every character must stay where it can be found again.
-_PARSER = MarkdownIt("commonmark", {"html": False}).enable("table")
-_PARSER.disable(["code", "entity", "reference", "lheading", "text_join"])
-_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n|$)")
 _CITATION = re.compile(
     r" ?\[\^?(?:(?:doc|source|passage)\w{0,5} ?)?(?P<numbers>\d{1,3}(?:(?:, ?|[-–])\d{1,3}){0,9})\]"
     r"| ?【[\d:]{1,12}(?:†[^】\n]{0,80})?】",
@@ -31,6 +27,12 @@ _LINK = re.compile(r"https?://[^\s<>()\[\]]*[^\s<>()\[\].,;:!?'\"*_`]")
 _PRONOUN_FIRST = re.compile(
     r"(?:\S+ ){0,3}?(?:it|its|they|their|them|this|that|these|those|he|she|his|her|both|there)\b", re.IGNORECASE
 )
+_NUMBER = re.compile(r"\d+")
+_MORE_THAN_MARKERS = re.compile(r"[^\W\d_]|\d(?![\d.)])")
+"""A letter, or a number that is not a list's."""
+_BOLD_LABEL = re.compile(r"\*\*[^*\n.!?。]+:\*\*|\*\*[^*\n.!?。]+\*\*:")
+_WRAP = re.compile(r"(?<=[\w,])\n(?=[a-z])")
+"""A line that goes on in lower case was wrapped, and is no new sentence."""
 
 
 class Citation(NamedTuple):
@@ -102,138 +104,140 @@ def _opening(text: str) -> str:
     return text if len(text) <= _LONGEST_LEAD else text[:_LONGEST_LEAD].rsplit(" ", 1)[0] + "…"
 
 
-def _visible_pieces(tokens: Sequence[Token]) -> Iterator[str]:
-    for token in tokens:
-        if token.type in ("text", "text_special", "code_inline"):
-            yield from token.content.split()
-        yield from _visible_pieces(token.children or ())
+class _Shown(NamedTuple):
+    """What is read of a block or a cell, and where each of its characters stands in the answer."""
+
+    text: str
+    positions: list[int]
+
+
+def _under_header(header: Sequence[str], cells: Sequence[_Shown]) -> _Shown:
+    """A row as `name: cell; name: cell`."""
+    parts: list[str] = []
+    positions: list[int] = []
+    for name, cell in zip(header, cells):
+        if cell.text:
+            separator = "; " if parts else ""
+            label = f"{separator}{name}: " if name else separator
+            parts += [label, cell.text]
+            positions += [ADDED] * len(label) + cell.positions
+    return _Shown("".join(parts), positions)
 
 
 class _Reader:
-    """Walks the parser's tokens. They give lines and text but no offsets, so each piece is found again in order."""
-
     def __init__(self, answer: str) -> None:
-        self.found = Claims(links=[link.span() for link in _LINK.finditer(answer)])
-        self._answer = answer.replace("\0", "\ufffd")  # as the parser does
-        self._line_starts = [0, *accumulate(map(len, _LINE.findall(answer)))]
-        self._hidden = {at for start, end in self.found.links for at in range(start, end)}
-        self._cursor = 0
+        self._document = Document(answer)
+        self._answer = self._document.source
+        self._found = Claims(links=[link.span() for link in _LINK.finditer(answer)])
+        self._in_links = {at for start, end in self._found.links for at in range(start, end)}
         self._heading = self._previous = ""
         self._lead_ins: list[str] = []
+        """One for each list that is open."""
         self._header: list[str] = []
+        self._cells: list[_Shown] = []
 
     def read(self) -> Claims:
-        tokens = _PARSER.parse(self._answer)
-        cells: list[tuple[str, list[int]]] = []
-        covered = {line for token in tokens if token.type in ("inline", "fence") for line in range(*token.map or [0])}
-        for opener, token in zip([Token("", "", 0), *tokens], tokens):
-            if token.type in ("bullet_list_open", "ordered_list_open"):
-                introduced = self._lead_ins or self._previous.endswith((":", "：")) or _is_fragment(self._previous)
-                self._lead_ins.append(_opening(self._previous) if introduced else self._heading)
-            elif token.type in ("bullet_list_close", "ordered_list_close"):
+        for before, token in pairwise([Token("", "", 0), *self._document.tokens]):
+            self._follow(before, token)
+        self._note_lines_without_tokens()
+        self._found.unread.sort()
+        return self._found
+
+    def _follow(self, before: Token, token: Token) -> None:
+        match token.type:
+            case "bullet_list_open" | "ordered_list_open":
+                self._lead_ins.append(self._lead_in())
+            case "bullet_list_close" | "ordered_list_close":
                 self._lead_ins.pop()
-            elif token.type == "fence" and token.content.strip():
-                self.found.unread.append(trimmed(self._answer, *self._lines(token)))
-            elif token.type == "tr_open":
-                cells = []
-                self.found.blocks.append(Block(*self._lines(token), is_row=True))
-            elif token.type == "inline" and opener.type in ("th_open", "td_open"):
-                cells.append(self._visible(token))
-            elif token.type == "tr_close":
-                self._row(cells, is_header=opener.type == "th_close", end=self.found.blocks[-1].end)
-            elif token.type == "inline":
-                self.found.blocks.append(Block(*self._lines(token)))
-                self._block(token, opener)
-        for line, (start, end) in enumerate(zip(self._line_starts, self._line_starts[1:])):
-            if line not in covered and re.search(r"[^\W\d_]|\d(?![\d.)])", self._answer[start:end]):
-                self.found.unread.append(trimmed(self._answer, start, end))
-        self.found.unread.sort()
-        return self.found
+            case "fence" if token.content.strip():
+                self._note_unread(*self._document.lines(token))
+            case "tr_open":
+                self._cells = []
+                self._found.blocks.append(Block(*self._document.lines(token), is_row=True))
+            case "inline" if before.type in ("th_open", "td_open"):
+                self._cells.append(self._shown(self._document.cell_positions(token)))
+            case "tr_close" if before.type == "th_close":
+                self._header = [cell.text[:_LONGEST_COLUMN_NAME] for cell in self._cells]
+            case "tr_close":
+                self._row()
+            case "table_close" if before.type == "thead_close" and any(map(words, self._header)):  # It has no rows.
+                self._note_unread(self._found.blocks[-1].start, self._found.blocks[-1].end)
+            case "inline":
+                self._found.blocks.append(Block(*self._document.lines(token)))
+                is_label = not self._lead_ins and bool(_BOLD_LABEL.fullmatch(token.content))
+                self._block(token, is_heading=before.type == "heading_open" or is_label)
 
-    def _lines(self, token: Token) -> Range:
-        first, last = token.map or (0, 0)
-        return self._line_starts[first], self._line_starts[last]
+    def _note_unread(self, start: int, end: int) -> None:
+        self._found.unread.append(trimmed(self._answer, start, end))
 
-    def _visible(self, token: Token) -> tuple[str, list[int]]:
-        """The text that a reader of the rendered block sees, and each character's position."""
-        start, end = self._lines(token)
-        # The block's content starts after its list number, which a figure in the text could be mistaken for.
-        first_word = token.content.split(maxsplit=1)[:1]
-        cursor = max(start, self._cursor)
-        marker = re.compile(r"[\s>]*(?:(?:[-+*]|\d+[.)])\s+)*").match(self._answer, cursor, end)
-        if marker and first_word and self._answer.startswith(first_word[0], marker.end()):
-            cursor = marker.end()
-        positions: list[int] = []
-        for piece in _visible_pieces(token.children or ()):
-            if (at := self._answer.find(piece, cursor, end)) < 0:
-                continue
-            if positions and (gap := re.search(r"\n|\s(?!.*\n)", self._answer[cursor:at])):
-                positions.append(cursor + gap.start())
-            positions += (place for place in range(at, at + len(piece)) if place not in self._hidden)
-            cursor = at + len(piece)
-        self._cursor = cursor
-        return self._without_citations(positions)
+    def _note_lines_without_tokens(self) -> None:
+        """The parser passes over what is nested too deeply."""
+        maps = (token.map for token in self._document.tokens if token.type in ("inline", "fence") and token.map)
+        covered = {number for first, last in maps for number in range(first, last)}
+        for number in range(self._document.line_count):
+            start, end = self._document.line(number)
+            if number not in covered and _MORE_THAN_MARKERS.search(self._answer, start, end):
+                self._note_unread(start, end)
 
-    def _without_citations(self, positions: list[int]) -> tuple[str, list[int]]:
-        text = "".join(self._answer[at] for at in positions)
-        cited: set[int] = set()
-        for mark in _CITATION.finditer(text):
-            cited.update(range(*mark.span()))
-            start, end = trimmed(self._answer, positions[mark.start()], positions[mark.end() - 1] + 1)
-            indexes_a_name = self._answer[start - 1 : start].isalpha() or self._answer.startswith(("(", "`"), end)
-            if mark["numbers"] and not indexes_a_name:
-                self.found.citations.append(Citation((start, end), max(map(int, re.findall(r"\d+", mark["numbers"])))))
-        kept = [at for index, at in enumerate(positions) if index not in cited]
-        return "".join(self._answer[at] for at in kept), kept
+    def _text_at(self, positions: Sequence[int]) -> str:
+        return "".join(self._answer[at] for at in positions)
 
-    def _block(self, token: Token, opener: Token) -> None:
-        text, positions = self._visible(token)
-        all_bold = re.fullmatch(r"\*\*[^*\n.!?。]+:\*\*|\*\*[^*\n.!?。]+\*\*:", token.content)
-        is_heading = opener.type == "heading_open" or bool(all_bold and not self._lead_ins)
-        # A line that goes on in lower case was wrapped, and is no new sentence.
-        unwrapped = re.sub(r"(?<=[\w,])\n(?=[a-z])", " ", text)
+    def _shown(self, rendered: Sequence[int]) -> _Shown:
+        """Without links and citation marks. The marks are noted."""
+        outside_links = (at for at in rendered if at not in self._in_links)
+        positions = list(dropwhile(lambda at: self._answer[at].isspace(), outside_links))
+        in_marks: set[int] = set()
+        for mark in _CITATION.finditer(self._text_at(positions)):
+            own = positions[mark.start() : mark.end()]
+            in_marks.update(own)
+            if mark["numbers"]:
+                self._note_citation(mark["numbers"], *trimmed(self._answer, own[0], own[-1] + 1))
+        kept = [at for at in positions if at not in in_marks]
+        return _Shown(self._text_at(kept), kept)
+
+    def _note_citation(self, numbers: str, start: int, end: int) -> None:
+        indexes_a_name = self._answer[start - 1 : start].isalpha() or self._answer.startswith(("(", "`"), end)
+        if not indexes_a_name:
+            self._found.citations.append(Citation((start, end), max(map(int, _NUMBER.findall(numbers)))))
+
+    def _block(self, inline: Token, *, is_heading: bool) -> None:
+        text, positions = self._shown(self._document.block_positions(inline))
+        unwrapped = _WRAP.sub(" ", text)
         for number, (start, end) in enumerate(sentences(unwrapped, _LONGEST_CLAIM)):
-            sentence = unwrapped[start:end]
+            sentence, own = unwrapped[start:end], positions[start:end]
             if not words(sentence):
                 continue
             if is_heading:
-                claim = Claim(sentence, positions[start:end], "heading")
+                claim = Claim(sentence, own, "heading")
+            elif self._lead_ins:
+                claim = Claim(sentence, own, "item", _opening(self._previous) if number else self._lead_ins[-1])
             else:
-                form: Literal["item", "sentence"] = "item" if self._lead_ins else "sentence"
-                claim = Claim(sentence, positions[start:end], form, self._lead(sentence, opens_block=number == 0))
-            self.found.claims.append(claim)
+                claim = Claim(sentence, own, "sentence", self._lead(sentence))
+            self._found.claims.append(claim)
             self._previous = sentence
         if is_heading:
             self._heading = _opening(text.strip())
 
-    def _lead(self, sentence: str, *, opens_block: bool) -> str:
-        if self._lead_ins:
-            return self._lead_ins[-1] if opens_block else _opening(self._previous)
+    def _lead_in(self) -> str:
+        """Of the list that opens here."""
+        is_introduced = self._lead_ins or self._previous.endswith((":", "：")) or _is_fragment(self._previous)
+        return _opening(self._previous) if is_introduced else self._heading
+
+    def _lead(self, sentence: str) -> str:
         leans_back = _is_fragment(sentence) or _PRONOUN_FIRST.match(sentence) or self._previous.endswith(":")
         return _opening(self._previous) if leans_back else self._heading
 
-    def _row(self, cells: Sequence[tuple[str, list[int]]], *, is_header: bool, end: int) -> None:
-        if is_header:
-            self._header = [text[:_LONGEST_COLUMN_NAME] for text, _ in cells]
-            return
-        if words(self._answer[self._cursor : end].partition("|")[2]):  # The parser drops cells beyond the header's.
-            self.found.unread.append(trimmed(self._answer, self._cursor, end))
-        text, positions = "", list[int]()
-        for name, (cell, own) in zip(self._header, cells):
-            if cell:
-                label = ("; " if text else "") + (f"{name}: " if name else "")
-                text, positions = text + label + cell, [*positions, *[ADDED] * len(label), *own]
-        pieces = [(0, len(text))] if len(text) <= _LONGEST_CLAIM else sentences(text, _LONGEST_CLAIM)
-        for start, stop in pieces:
-            lead = _opening(text) if start else self._heading
-            if any(positions[start + a] != ADDED for a, _ in words(text[start:stop])):
-                self.found.claims.append(Claim(text[start:stop], positions[start:stop], "row", lead))
-
-
-def literal_text(markdown: str) -> str:
-    """The plain text of part of a paragraph, outside code. Markup that is opened and not closed stays in it."""
-    [inline] = _PARSER.parseInline(markdown)
-    return "".join(token.content for token in inline.children or () if token.type == "text")
+    def _row(self) -> None:
+        row = self._found.blocks[-1]
+        read_to = self._document.cursor
+        if words(self._answer[read_to : row.end].partition("|")[2]):  # The parser drops cells beyond the header's.
+            self._note_unread(read_to, row.end)
+        text, positions = _under_header(self._header, self._cells)
+        parts = [(0, len(text))] if len(text) <= _LONGEST_CLAIM else sentences(text, _LONGEST_CLAIM)
+        for start, end in parts:
+            part, own = text[start:end], positions[start:end]
+            if any(own[word_start] != ADDED for word_start, _ in words(part)):
+                self._found.claims.append(Claim(part, own, "row", _opening(text) if start else self._heading))
 
 
 def read_claims(answer: str) -> Claims:

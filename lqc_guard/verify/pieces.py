@@ -7,7 +7,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from lqc_guard.text import Range, trimmed
-from lqc_guard.verify.claims import Claim, Claims, literal_text
+from lqc_guard.verify.claims import Claim, Claims
+from lqc_guard.verify.markdown import literal_text
 
 _LONGEST_OPEN_MARKUP = 1000
 """Characters after which an opening mark is taken to be plain text."""

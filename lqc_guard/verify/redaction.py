@@ -1,6 +1,5 @@
 """Replaces the flagged sentences and rows of a reply by a notice, and rewrites the verdict to match."""
 
-import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -10,11 +9,11 @@ from lqc_guard.conversation.reasoning import answer_start
 from lqc_guard.results import Span, Verification
 from lqc_guard.verify.claims import read_claims
 from lqc_guard.verify.growing import Settled
+from lqc_guard.verify.markdown import CELL_BORDER
 from lqc_guard.verify.pieces import Piece, read_pieces
 from lqc_guard.verify.remedies import REDACTED_NOTICE
 
 _REMOVED = "Text that the evidence contradicts, or does not support, was removed."
-_CELL_BORDER = re.compile(r"(?<!\\)\|")
 
 
 class _Cut(NamedTuple):
@@ -122,7 +121,7 @@ def _cuts(reply: str, pieces: Sequence[Piece], spans: Sequence[Span]) -> Iterato
 
 def _empty_row(row: str) -> str:
     """The notice, in a row with as many cells."""
-    inner_borders = _CELL_BORDER.findall(row.removeprefix("|").removesuffix("|"))
+    inner_borders = CELL_BORDER.findall(row.removeprefix("|").removesuffix("|"))
     return f"| {REDACTED_NOTICE} |" + " |" * len(inner_borders)
 
 

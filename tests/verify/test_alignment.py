@@ -139,6 +139,17 @@ def test_an_echo_cut_short_leaves_the_rest_unjudged():
     assert [answer[start:end] for start, end in result.unjudged] == [". It stands in Lyon."]
 
 
+def test_every_quote_is_read_or_else_the_rest_is_unjudged():
+    answer = " ".join(f"w{number}" for number in range(600))
+
+    def reply(count):
+        lines = (json.dumps({"text": word}) for word in answer.split()[:count])
+        return read_reply("\n".join(lines), answer, echo_expected=False)
+
+    assert (len(reply(100).placements), reply(100).covered) == (100, (0, len(answer)))
+    assert reply(550).covered == (0, 0)
+
+
 PIECES = st.sampled_from(["[HAL]", "[/HAL]", "|", '["', '"]', "\n", " ", "ß", "İ", "e\u0301", "ﬁ", "東", "1.5", "word"])
 TEXTS = st.lists(PIECES | st.text(max_size=6), min_size=1, max_size=15).map("".join).filter(bool)
 

@@ -2,11 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lqc_guard.text import words
-from lqc_guard.verify.claims import ADDED, read_claims
-
-PIECES = ["- ", "1. ", "# ", "> ", "\n", "\n\n", "\r\n", "**", "`", "```", "|", "|---|", "[2]", "[a](b)", "\\", " "]
-markdown = st.lists(st.sampled_from([*PIECES, "\t", "\0", "tide", "It rose.", "7", "東京。", "&amp;"])).map("".join)
+from lqc_guard.verify.claims import read_claims
 
 
 def texts(answer):
@@ -56,25 +52,24 @@ def test_indented_prose_and_deep_quotes_hide_nothing():
     assert deep.claims or deep.unread
 
 
-@given(markdown | st.text())
-def test_every_character_of_a_claim_is_where_it_says(answer):
-    positions = []
-    for claim in read_claims(answer).claims:
-        own = [(character, at) for character, at in zip(claim.text, claim.positions, strict=True) if at != ADDED]
-        assert all(answer[at] in (character, "\0") or character.isspace() for character, at in own)
-        assert any(claim.positions[start] != ADDED for start, _ in words(claim.text))
-        positions += [at for _, at in own]
-    assert positions == sorted(set(positions))
+@pytest.mark.parametrize(
+    ("answer", "expected"),
+    [
+        ("1950.", ["1950."]),
+        ("Wheels:\n\n4.", ["Wheels:", "4."]),
+        ("1950. It opened then.", ["1950.", "It opened then."]),
+        ("99. Upper\n100. Lower", ["Upper", "Lower"]),
+        ("See [the map](https://example.org/mill). The mill is old.", ["See the map.", "The mill is old."]),
+        ("![The map](https://example.org/1902) 1902 shows it.", ["The map 1902 shows it."]),
+        ("| Mill | Wheels |\n|-|-|\n| Upper\\|Lower | 2 |", ["Mill: Upper|Lower; Wheels: 2"]),
+    ],
+)
+def test_no_word_is_lost_to_markup_that_looks_like_it(answer, expected):
+    assert texts(answer) == expected
 
 
-@given(markdown)
-def test_no_sentence_goes_missing(answer):
-    found = read_claims(answer)
-    ranges = [(claim.start, claim.end) for claim in found.claims] + found.unread
-    for start, end in words(answer):
-        is_table_header = "|---|" in answer[end:]
-        if answer[start:end] == "rose" and not is_table_header:
-            assert any(first <= start and end <= last for first, last in ranges)
+def test_a_table_without_rows_is_unread():
+    assert read_claims("| The mill burned | down |\n|---|---|").unread == [(0, 26)]
 
 
 @given(

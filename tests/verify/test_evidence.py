@@ -44,6 +44,23 @@ def test_a_table_gives_the_same_records_in_any_form(table):
     assert statements(table) == ROWS
 
 
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ('{"columns": ["name", "name"], "rows": [["Tern", "Ann", 4]]}', ["rows| name: Tern; Ann; 4"]),
+        ('{"year": 1902, "metadata": {"year": 2011}}', ["year: 1902", "year: 2011"]),
+        ("| boat | seats |\n|---|---|\n| Tern \\| Skua | 4 |", ["boat: Tern | Skua; seats: 4"]),
+        ('{"text": "It is old.\\nHalf \\ud83d"}', ["It is old.", "Half ?"]),
+    ],
+)
+def test_no_value_is_lost(text, expected):
+    assert statements(text) == expected
+
+
+def test_a_text_that_has_lost_its_line_ends_is_no_heading():
+    assert statements(f"# Boats {'They are old. ' * 30}The Tern sank.")[-1] == "The Tern sank."
+
+
 def test_nested_records_keep_what_they_belong_to():
     text = '{"pier": "North", "berths": [{"berthId": "N-1", "fee": 12.50, "free": false, "from": "2026-03-12"}]}'
     assert statements(text) == [

@@ -34,15 +34,19 @@ def _from_repr(text: str) -> Any:
     return _from_python(ast.parse(escaped, mode="eval").body)
 
 
+def _from_json_or_repr(text: str) -> Any:
+    try:
+        return json.loads(text, parse_float=str, parse_int=str, parse_constant=str, strict=False)
+    except ValueError:
+        return _from_repr(text) if len(text) <= _LONGEST_REPR else None
+
+
 def read_data(text: str) -> dict[str, Any] | list[Any] | None:
     """The data that the whole text spells, if it does. Nothing is evaluated."""
     try:
-        data = json.loads(text, parse_float=str, parse_int=str, parse_constant=str, strict=False)
-    except (ValueError, RecursionError):
-        try:
-            data = _from_repr(text) if len(text) <= _LONGEST_REPR else None
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
-            return None
+        data = _from_json_or_repr(text)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
     return data if isinstance(data, dict | list) else None
 
 

@@ -15,11 +15,14 @@ from lqc_guard.verify.evidence.statement import (
     record_statements,
     sentence_statements,
 )
-from lqc_guard.verify.evidence.tables import is_rule, table_at
+from lqc_guard.verify.evidence.tables import FoundTable, is_rule, table_at
 
 _LONGEST_HEADING = 80
 _SHORTEST_WRAPPED = 45
 _MOST_KEY_WORDS = 4
+_HEADINGS_IN_LABEL = 2
+_SHARED_OPENING = 3
+"""Lines that have this many characters in common at their start are of one kind."""
 _TAG_LEVEL = 6
 """The heading that a tag's title becomes."""
 _INLINE_TAGS = frozenset({"b", "i", "em", "strong", "mark", "code"})
@@ -31,7 +34,8 @@ _TAG = re.compile(
 )
 _TITLE_ELEMENT = re.compile(r"<(title|source)>([^<\n]{1,200})</\1>")
 _NAMING_ATTRIBUTE = re.compile(r"""(?:title|name|source)=(["'])(.*?)\1""")
-_HEADING = re.compile(r"(#{1,6}) +(.+)")
+_HEADING = re.compile(rf"(?P<marks>#{{1,6}}) +(?P<name>.{{1,{LONGEST_STATEMENT}}})$")
+"""A longer line is a whole text that has lost its line ends."""
 _NUMBERING = re.compile(r"(?:\[\d{1,3}\]|(?:result|passage|excerpt|document|source) ?\d{1,3}:?)\s*", re.IGNORECASE)
 _FOOTNOTE = re.compile(r"(?<=\S)\[\d{1,3}\]")
 _BULLET = re.compile(r"\s*(?:[-*•]|\d{1,2}[.)])\s")
@@ -43,13 +47,23 @@ def _tag_as_heading(tag: re.Match[str]) -> str:
     """A tag that wraps a passage names it or parts it from the next. One inside a sentence is text."""
     if named := _NAMING_ATTRIBUTE.search(tag["attributes"]):
         return f"\n\n{'#' * _TAG_LEVEL} {named[2]}\n"
-    in_sentence = not (tag["attributes"] or tag[0].startswith("</")) and tag.string.startswith(" ", tag.end())
     if tag["name"] in _INLINE_TAGS:
         return ""
-    if in_sentence:
+    is_closing = tag[0].startswith("</")
+    if not (tag["attributes"] or is_closing) and tag.string.startswith(" ", tag.end()):
         return tag[0]
-    ends_line = tag.string.startswith("\n", tag.start() - 1) and tag[0].startswith("</")
-    return "\n---\n" if ends_line or tag["attributes"] else "\n"
+    opens_line = tag.string.startswith("\n", tag.start() - 1)
+    return "\n---\n" if tag["attributes"] or (is_closing and opens_line) else "\n"
+
+
+def _without_tags(text: str) -> str:
+    with_titles = _TITLE_ELEMENT.sub(rf"\n{'#' * _TAG_LEVEL} \2\n", text)
+    return _TAG.sub(_tag_as_heading, with_titles)
+
+
+def _parts_passages(line: str) -> bool:
+    """A rule that is not a table's."""
+    return is_rule(line) and set(line.strip()).isdisjoint("|+ ")
 
 
 def _continues(line: str, following: str, is_wrapped: bool) -> bool:
@@ -83,8 +97,42 @@ def _is_title(line: str, following: str) -> bool:
         return False
     if _NUMBERING.match(line):
         return not line.endswith(_ENDS_SENTENCE)
-    alike = (line[:1].isdigit() and following[:1].isdigit()) or line[:3] == following[:3]
-    return not (alike or line.endswith(_ENDS_SENTENCE) or line.count(",") > 1)
+    both_numbered = line[:1].isdigit() and following[:1].isdigit()
+    open_alike = line[:_SHARED_OPENING] == following[:_SHARED_OPENING]
+    return not (both_numbered or open_alike or line.endswith(_ENDS_SENTENCE) or line.count(",") > 1)
+
+
+def _line_statements(line: str, label: str, items: Table | None) -> Iterator[Statement]:
+    """The later sentences of "North branch: Opens at 9. Has a pool." are about the north branch too."""
+    subject = ""
+    for statement in sentence_statements(line, label, items):
+        if (keyed := _KEYED.match(statement.text)) and len(keyed[1].split()) <= _MOST_KEY_WORDS:
+            subject = keyed[1]
+            yield statement
+        else:
+            yield Statement(statement.text, joined_label(label, subject), table=items)
+
+
+class _Outline:
+    """Follows a run of lines, in which a short one leads in those that are indented or listed under it."""
+
+    def __init__(self) -> None:
+        self._lead_ins: dict[int, str] = {}
+        """By their indent."""
+        self._items: Table | None = None
+
+    def statements(self, line: str, label: str) -> Iterator[Statement]:
+        indent = len(line) - len(line.lstrip())
+        if bullet := _BULLET.match(line):
+            indent += 1
+            self._items = self._items or Table("items")
+            self._items.rows.append([("", line[bullet.end() :])])
+        else:
+            self._items = None
+        self._lead_ins = {level: text for level, text in self._lead_ins.items() if level < indent}
+        yield from _line_statements(line.strip(), joined_label(label, *self._lead_ins.values()), self._items)
+        if len(line) <= _LONGEST_HEADING and not line.endswith(_ENDS_SENTENCE):
+            self._lead_ins[indent] = line.strip(" -*:")
 
 
 class _DocumentReader:
@@ -95,29 +143,30 @@ class _DocumentReader:
 
     @property
     def _label(self) -> str:
-        return joined_label(self._outer, *list(self._headings.values())[-2:], self._title)
+        return joined_label(self._outer, *list(self._headings.values())[-_HEADINGS_IN_LABEL:], self._title)
 
     def read(self, text: str) -> Iterator[Statement]:
         if (found := self._data(text.strip())) is not None:
             yield from found
             return
-        text = _TAG.sub(_tag_as_heading, _TITLE_ELEMENT.sub(rf"\n{'#' * _TAG_LEVEL} \2\n", _FOOTNOTE.sub("", text)))
         block: list[str] = []
-        for line in [*text.splitlines(), ""]:
-            heading, parts = _HEADING.match(line), is_rule(line) and not set(line.strip()) & set("|+ ")
-            if line.strip() and not heading and not parts:
+        for line in [*_without_tags(_FOOTNOTE.sub("", text)).splitlines(), ""]:
+            heading, is_parting = _HEADING.match(line), _parts_passages(line)
+            if line.strip() and not heading and not is_parting:
                 block.append(line)
                 continue
             yield from self._block(block)
             block = []
             if heading:
-                level = len(heading[1])
-                self._headings = {above: name for above, name in self._headings.items() if above < level}
-                yield Statement(heading[2][:LONGEST_STATEMENT], self._outer, is_heading=True)
-                self._headings[level], self._title = heading[2][:_LONGEST_HEADING], ""
-            elif parts:
+                yield self._heading(len(heading["marks"]), heading["name"])
+            elif is_parting:
                 self._headings.pop(_TAG_LEVEL, None)
                 self._title = ""
+
+    def _heading(self, level: int, name: str) -> Statement:
+        self._headings = {above: text for above, text in self._headings.items() if above < level}
+        self._headings[level], self._title = name[:_LONGEST_HEADING], ""
+        return Statement(name, self._outer, is_heading=True)
 
     def _data(self, text: str) -> list[Statement] | None:
         if self._depth >= _DEEPEST_NESTING or not (text in ("[]", "{}") or _DATA_START.match(text)):
@@ -143,60 +192,42 @@ class _DocumentReader:
         yield from self._lines(lines)
 
     def _lines(self, lines: Sequence[str]) -> Iterator[Statement]:
-        prose: list[str] = []
-        at, opens = 0, True
+        """Prose, and the tables and lines of data within it."""
+        prose_start = at = 0
         while at < len(lines):
-            data = self._data(lines[at].strip())
-            table = table_at(lines, at) if data is None else None
-            if data is None and table is None:
-                prose.append(lines[at])
-                at += 1
-                continue
-            yield from self._prose(prose, opens_block=opens, goes_on=True)
-            prose, opens = [], False
-            if table:
-                (header, *rows), at = table
-                whole, keys = Table("rows"), [key_words(name) for name in header]
-                for row in rows:
-                    yield from record_statements(list(zip(keys, row)), self._label, whole)
+            if (found := self._data(lines[at].strip())) is not None:
+                yield from self._prose(lines[prose_start:at], opens_block=prose_start == 0, goes_on=True)
+                yield from found
+                prose_start = at = at + 1
+            elif table := table_at(lines, at):
+                yield from self._prose(lines[prose_start:at], opens_block=prose_start == 0, goes_on=True)
+                yield from self._table(table)
+                prose_start = at = table.end
             else:
-                yield from data or ()
                 at += 1
-        yield from self._prose(prose, opens_block=opens, goes_on=False)
+        yield from self._prose(lines[prose_start:], opens_block=prose_start == 0, goes_on=False)
+
+    def _table(self, found: FoundTable) -> Iterator[Statement]:
+        table, keys, label = Table("rows"), [key_words(name) for name in found.header], self._label
+        for row in found.rows:
+            yield from record_statements(list(zip(keys, row)), label, table)
 
     def _prose(self, wrapped: Sequence[str], *, opens_block: bool, goes_on: bool) -> Iterator[Statement]:
+        """A line may be a title if it is numbered as a source, or opens a block that has more in it."""
         lines = _unwrapped([line for line in wrapped if line.strip() and not is_rule(line)])
-        lead_ins: dict[int, str] = {}
-        items: Table | None = None
-        for number, (line, following) in enumerate(zip(lines, [*lines[1:], ""])):
-            numbered = _NUMBERING.match(bare := line.strip(" -=*"))
-            heads = number == 0 and opens_block and bool(following or goes_on)
-            if numbered or heads:
+        outline = _Outline()
+        for number, (line, following) in enumerate(pairwise([*lines, ""])):
+            bare = line.strip(" -=*")
+            numbering = _NUMBERING.match(bare)
+            text = bare[numbering.end() :] if numbering else line
+            heads_block = number == 0 and opens_block and bool(following or goes_on)
+            if numbering or heads_block:
                 self._title = ""
-                line = bare[numbered.end() :] if numbered else line
                 if _is_title(bare, following):
-                    label, self._title = self._label, line.strip(" -=*:")
+                    label, self._title = self._label, text.strip(" -=*:")
                     yield Statement(joined_label(self._title), label, is_heading=True)
                     continue
-            indent = len(line) - len(line.lstrip()) + bool(bullet := _BULLET.match(line))
-            lead_ins = {level: text for level, text in lead_ins.items() if level < indent}
-            label = joined_label(self._label, *lead_ins.values())
-            items = (items or Table("items")) if bullet else None
-            if items:
-                items.rows.append([("", line[bullet.end() if bullet else 0 :])])
-            yield from self._line(line.strip(), label, items)
-            if len(line) <= _LONGEST_HEADING and not line.endswith(_ENDS_SENTENCE):
-                lead_ins[indent] = line.strip(" -*:")
-
-    def _line(self, line: str, label: str, items: Table | None) -> Iterator[Statement]:
-        """The later sentences of "North branch: Opens at 9. Has a pool." are about the north branch too."""
-        subject = ""
-        for statement in sentence_statements(line, label, items):
-            if (keyed := _KEYED.match(statement.text)) and len(keyed[1].split()) <= _MOST_KEY_WORDS:
-                subject = keyed[1]
-                yield statement
-            else:
-                yield Statement(statement.text, joined_label(label, subject), table=items)
+            yield from outline.statements(text, self._label)
 
 
 def document_statements(text: str, label: str = "") -> list[Statement]:

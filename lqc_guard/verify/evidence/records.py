@@ -1,6 +1,6 @@
 """Statements from nested data: each record under the keys and names that lead to it."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from lqc_guard.terms import has_digit
@@ -29,26 +29,51 @@ def _is_prose(value: Any) -> bool:
     return isinstance(value, str) and (len(value) >= _PROSE_FROM or "\n" in value)
 
 
+def _keyed(header: Sequence[str], row: Sequence[Any]) -> dict[str, Any]:
+    """A cell beyond the header, or under a name that a join has repeated, goes under its column's number."""
+    record: dict[str, Any] = {}
+    for at, (number, value) in enumerate(zip(column_names(len(row)), row)):
+        has_own_name = at < len(header) and header[at] not in record
+        record[header[at] if has_own_name else number] = value
+    return record
+
+
 def _as_rows(node: dict[str, Any]) -> dict[str, Any] | list[Any]:
     """Tables that come as columns, or as a header and rows, turned into records."""
-    header, rows = node.get("columns"), node.get("rows", node.get("data"))
+    rows_key = "rows" if "rows" in node else "data"
+    header, rows = node.get("columns"), node.get(rows_key)
     if isinstance(header, list) and isinstance(rows, list) and all(isinstance(row, list) for row in rows):
-        rest = {key: value for key, value in node.items() if value is not header and value is not rows}
-        return {**rest, "rows": [dict(zip(map(str, header), row)) for row in rows]}
+        names = [str(name) for name in header]
+        rest = {key: value for key, value in node.items() if key not in ("columns", rows_key)}
+        return {**rest, "rows": [_keyed(names, row) for row in rows]}
     lengths = {len(value) if isinstance(value, list) and is_plain(value) else 0 for value in node.values()}
     if len(node) >= _FEWEST_COUNTED and len(lengths) == 1 and min(lengths) > 1:
         return [dict(zip(node, row)) for row in zip(*node.values())]
     return node
 
 
+def _holds_digits(row: Sequence[Any]) -> bool:
+    return any(has_digit(cell(value)) for value in row)
+
+
 def _as_records(items: list[Any]) -> list[Any]:
     """Rows that come as lists, under the first one if that holds names, or else under their columns' numbers."""
     if not all(isinstance(item, list) and is_plain(item) for item in items):
         return items
-    first = [cell(value) for value in items[0]]
-    if items[1:] and not any(map(has_digit, first)) and any(has_digit(cell(value)) for value in items[1]):
-        return [dict(zip(first + column_names(len(row))[len(first) :], row)) for row in items[1:]]
-    return [dict(zip(column_names(len(row)), row)) for row in items]
+    first, *rest = items
+    if rest and not _holds_digits(first) and _holds_digits(rest[0]):
+        names = [cell(value) for value in first]
+        return [_keyed(names, row) for row in rest]
+    return [_keyed([], row) for row in items]
+
+
+def _with_metadata_lifted(node: dict[str, Any]) -> dict[str, Any]:
+    """Metadata names the document that stands beside it. A field that says otherwise than the record's own stays."""
+    if not isinstance(metadata := node.get("metadata"), dict):
+        return node
+    own = {key: value for key, value in node.items() if key != "metadata"}
+    differing = {key: value for key, value in metadata.items() if own.get(key, value) != value or key == "metadata"}
+    return metadata | own | ({"metadata": differing} if differing else {})
 
 
 def _counted(key: str, value: Any) -> tuple[str, str]:
@@ -64,7 +89,7 @@ class RecordReader:
         node = _as_rows(node) if isinstance(node, dict) else node
         inner = joined_label(label, "" if key in _WRAPPERS else shown_key(key))
         if _is_prose(node):
-            yield from self._read_text(node, inner)
+            yield from self._read_text(cell(node), inner)
         elif is_plain(node) and not (isinstance(node, list) and any(map(_is_prose, node))):
             yield from record_statements([_counted(key, node)], label, table)
         elif isinstance(node, dict):
@@ -75,10 +100,8 @@ class RecordReader:
                 yield from self.read(item, inner, table=rows)
 
     def _record(self, node: dict[str, Any], label: str, table: Table | None) -> Iterator[Statement]:
-        if isinstance(about := node.get("metadata"), dict):  # It names the document that stands beside it.
-            node = about | {key: value for key, value in node.items() if value is not about}
         plain, nested = [], []
-        for key, value in node.items():
+        for key, value in _with_metadata_lifted(node).items():
             name = key_words(cell(key))
             if is_plain(value) and not _is_prose(value) and not _is_prose(cell(value)):
                 plain.append(_counted(name, value))

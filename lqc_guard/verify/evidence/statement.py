@@ -82,7 +82,8 @@ def record_statements(cells: Cells, label: str, table: Table | None = None) -> I
         if text and len(text) + len(key) + len(value) > _LONGEST_RECORD:
             yield Statement(text, label, fields, table)
             text, fields, label = "", [], continued
-        text += ("; " if text else "") + (f"{key}: " if shown_key(key) else "") + value
+        field_text = f"{key}: {value}" if shown_key(key) else value
+        text = f"{text}; {field_text}" if text else field_text
         fields.append((key, (len(text) - len(value), len(text))))
     if text:
         yield Statement(text, label, fields, table)

@@ -2,80 +2,104 @@
 
 import csv
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
 
 from lqc_guard.terms import has_digit
 from lqc_guard.verify.evidence.statement import column_names
+from lqc_guard.verify.markdown import CELL_BORDER
 
-_RULE = re.compile(r"[\s|:+=-]*[-=]{2}[\s|:+=-]*")
+_RULE = re.compile(r"[-=]{2}")
+_RULE_CHARACTERS = " \t|:+=-"
 _GAP = re.compile(r"\s{2,}")
 _FEWEST_CELLS = 3
+"""In a row of a table that has no header."""
+_NAMES_FOR_EACH_WITH_DIGITS = 3
 _LONGEST_NAME = 40
 _LONGEST_ROW = 10_000
+
+_Splitter = Callable[[str], list[str]]
+
+
+class FoundTable(NamedTuple):
+    header: list[str]
+    rows: list[list[str]]
+    end: int
+    """The number of the line after it."""
 
 
 def is_rule(line: str) -> bool:
     """A line that only separates others."""
-    return len(line) < _LONGEST_ROW and not line.strip(" \t|:+=-") and bool(_RULE.search(line[:_LONGEST_NAME]))
+    return len(line) < _LONGEST_ROW and not line.strip(_RULE_CHARACTERS) and bool(_RULE.search(line[:_LONGEST_NAME]))
 
 
-def _delimited(delimiter: str) -> Callable[[str], list[str]]:
-    def split(line: str) -> list[str]:
-        if f"{delimiter} " in line and '"' not in line and delimiter != "\t" and not re.search(rf"{delimiter}\S", line):
-            return [line]  # Prose puts a space after each mark.
-        return next(csv.reader([line], delimiter=delimiter), [])
-
-    return split
+def _between_marks(mark: str, line: str) -> list[str]:
+    """Prose puts a space after each comma or semicolon, and a table does not."""
+    is_prose = mark != "\t" and f"{mark} " in line and '"' not in line and not re.search(rf"{mark}\S", line)
+    return [line] if is_prose else next(csv.reader([line], delimiter=mark), [])
 
 
 def _between_bars(line: str) -> list[str]:
     line = line.strip()
-    return (line[1:].removesuffix("|") if line.startswith("|") else line).split("|")
+    inner = line[1:].removesuffix("|") if line.startswith("|") else line
+    return [cell.replace("\\|", "|") for cell in CELL_BORDER.split(inner)]
 
 
-_SPLITTERS: tuple[Callable[[str], list[str]], ...] = (
-    _between_bars,
-    *map(_delimited, "\t;,"),
-    lambda line: _GAP.split(line.strip()),
-)
+def _between_gaps(line: str) -> list[str]:
+    return _GAP.split(line.strip())
 
 
-def _is_header(cells: Sequence[str], underlined: bool) -> bool:
-    names = all(len(cell) <= _LONGEST_NAME and not cell[:1].isdigit() and ": " not in cell for cell in cells)
-    few_digits = 3 * sum(map(has_digit, cells)) <= len(cells)
-    return len(cells) > 1 and (underlined or (names and few_digits))
+_SPLITTERS: tuple[_Splitter, ...] = (_between_bars, *(partial(_between_marks, mark) for mark in "\t;,"), _between_gaps)
 
 
-def table_at(lines: Sequence[str], first: int) -> tuple[list[list[str]], int] | None:
-    """The table whose header is line `first`, as rows of cells, and the number of the line after it."""
+def _split_lines(lines: Sequence[str], first: int, split: _Splitter) -> Iterator[list[str]]:
+    """From line `first`, and up to one that is too long for a row."""
+    for at in range(first, len(lines)):
+        if len(lines[at]) > _LONGEST_ROW:
+            return
+        yield split(lines[at])
+
+
+def _stripped(cells: Sequence[str]) -> list[str]:
+    return [cell.strip() for cell in cells]
+
+
+def _are_names(cells: Sequence[str]) -> bool:
+    are_short = all(len(cell) <= _LONGEST_NAME and not cell[:1].isdigit() and ": " not in cell for cell in cells)
+    return are_short and _NAMES_FOR_EACH_WITH_DIGITS * sum(map(has_digit, cells)) <= len(cells)
+
+
+def _with_header(lines: Sequence[str], first: int, split: _Splitter) -> FoundTable | None:
+    """The first row has the header's width. A later one may lack its last cell, or have more in it."""
+    header, is_underlined = _stripped(split(lines[first])), is_rule(lines[first + 1])
+    if len(header) <= 1 or not (is_underlined or _are_names(header)):
+        return None
+    body, last = first + 1 + is_underlined, len(header) - 1
+    rows: list[list[str]] = []
+    for cells in _split_lines(lines, body, split):
+        fits = len(cells) >= last if rows else len(cells) == len(header)
+        if len(cells) <= 1 or not fits:
+            break
+        rows.append(_stripped([*cells[:last], ", ".join(cells[last:])]))
+    return FoundTable(header, rows, body + len(rows)) if rows else None
+
+
+def _without_header(lines: Sequence[str], first: int, split: _Splitter) -> FoundTable | None:
+    """Lines with as many cells each."""
+    rows: list[list[str]] = []
+    for cells in _split_lines(lines, first, split):
+        if len(cells) < _FEWEST_CELLS or (rows and len(cells) != len(rows[0])):
+            break
+        rows.append(_stripped(cells))
+    return FoundTable(column_names(len(rows[0])), rows, first + len(rows)) if len(rows) > 1 else None
+
+
+def table_at(lines: Sequence[str], first: int) -> FoundTable | None:
+    """The table that begins at line `first`."""
     if first + 1 >= len(lines) or len(lines[first]) > _LONGEST_ROW:
         return None
-    underlined = is_rule(lines[first + 1])
     for split in _SPLITTERS:
-        header = [cell.strip() for cell in split(lines[first])]
-        if not _is_header(header, underlined):
-            continue
-        rows, after = [header], first + 1 + underlined
-        while after < len(lines) and len(lines[after]) <= _LONGEST_ROW and len(row := split(lines[after])) > 1:
-            if len(row) < len(header) - 1 or (len(row) != len(header) and not rows[1:]):
-                break
-            last = len(header) - 1
-            rows.append([cell.strip() for cell in (*row[:last], ", ".join(row[last:]))])
-            after += 1
-        if rows[1:]:
-            return rows, after
-    return _without_header(lines, first)
-
-
-def _without_header(lines: Sequence[str], first: int) -> tuple[list[list[str]], int] | None:
-    """Lines with as many cells each, between bars or gaps."""
-    for split in (_SPLITTERS[0], _SPLITTERS[-1]):
-        rows: list[list[str]] = []
-        for at in range(first, len(lines)):
-            row = [cell.strip() for cell in split(lines[at][:_LONGEST_ROW])]
-            if len(row) < _FEWEST_CELLS or len(lines[at]) > _LONGEST_ROW or (rows and len(row) != len(rows[0])):
-                break
-            rows.append(row)
-        if len(rows) > 1:
-            return [column_names(len(rows[0])), *rows], first + len(rows)
-    return None
+        if table := _with_header(lines, first, split):
+            return table
+    return _without_header(lines, first, _between_bars) or _without_header(lines, first, _between_gaps)

@@ -4,7 +4,6 @@ import json
 import re
 import textwrap
 from collections.abc import Iterator
-from itertools import islice
 from typing import Any, NamedTuple, get_args
 
 from lqc_guard.text import Range
@@ -24,9 +23,10 @@ _MARK = re.compile(
 _FENCE_TAG = re.compile(r"</?answer-[0-9a-f]+>")
 _CODE_BLOCK = re.compile(r"```\w*\n(.*)```", re.DOTALL)
 _JSON_START = re.compile(r'\{(?=\s*")|\[(?=\s*[{"])')
+_EMPTY_LIST = re.compile(r"\[\s*\]")
 _BULLET = re.compile(r"^\s*(?:[-*•]|\d{1,2}[.)])\s")
 _LIST_KEY = re.compile(r"span|quote|hallucinat", re.IGNORECASE)
-_MOST_JSON_STARTS = 64
+_MOST_BROKEN_JSON = 64
 _MOST_QUOTES = 500
 _LONGEST_EXPLANATION = 300
 _KINDS: tuple[QuoteKind, ...] = get_args(QuoteKind)
@@ -71,6 +71,8 @@ def read_reply(reply: str, answer: str, *, echo_expected: bool) -> Reply:
 
 def _clears_the_rest(placements: list[Placement]) -> bool:
     """Not if the strongest objection, or a fact that was left unchecked, cannot be found: it could be anywhere."""
+    if len(placements) >= _MOST_QUOTES:  # Any further ones were not read.
+        return False
     outside = [placement for placement in placements if placement.quote.kind == "outside"]
     objections = [placement for placement in placements if placement.quote.kind != "outside"]
     strongest = sorted(objections, key=lambda placement: (placement.quote.probability, bool(placement.ranges)))[-1:]
@@ -79,10 +81,9 @@ def _clears_the_rest(placements: list[Placement]) -> bool:
 
 def _after_thinking(reply: str, answer: str) -> str:
     """Some chat templates leave out the opening tag. Thinking that never ends holds no verdict."""
-    if (opened := reply.lstrip().startswith("<think>")) or "</think>" not in answer:
-        _, closed, rest = reply.partition("</think>")
-        return rest if closed or opened else reply
-    return reply
+    _, closing, rest = reply.partition("</think>")
+    is_opened = reply.lstrip().startswith("<think>")
+    return rest if is_opened or (closing and closing not in answer) else reply
 
 
 def _is_most_of(text: str, answer: str) -> bool:
@@ -133,18 +134,20 @@ def _listed_quotes(text: str, aligner: Aligner) -> list[Quote]:
 
 def _json_values(text: str) -> Iterator[tuple[Any, str]]:
     """Each outermost JSON object or list, with its source. `None` stands for one that is broken."""
-    decoder, end = json.JSONDecoder(strict=False), 0
-    for start in islice(_JSON_START.finditer(text), _MOST_JSON_STARTS):
-        if start.start() >= end:
-            try:
-                value, end = decoder.raw_decode(text, start.start())
-                yield value, text[start.start() : end]
-            except (ValueError, RecursionError):
-                yield None, text[start.start() :]
+    decoder = json.JSONDecoder(strict=False)
+    end = broken = 0
+    while broken < _MOST_BROKEN_JSON and (opening := _JSON_START.search(text, end)):
+        try:
+            value, end = decoder.raw_decode(text, opening.start())
+        except (ValueError, RecursionError):
+            end, broken = opening.end(), broken + 1
+            yield None, text[opening.start() :]
+        else:
+            yield value, text[opening.start() : end]
 
 
 def _json_quotes(text: str, answer: str) -> list[Quote] | None:
-    if re.fullmatch(r"\[\s*\]", text):
+    if _EMPTY_LIST.fullmatch(text):
         return []
     # JSON that the judge repeats from the answer is the answer's, and must not clear it.
     found = [_quotes_in(value) for value, source in _json_values(text) if source not in answer]
@@ -169,8 +172,9 @@ def _quote(item: Any) -> Quote | None:
     text = next((fields[key] for key in ("text", "quote", "span", "hallucinated_span") if key in fields), None)
     if not isinstance(text, str) or not text.strip():
         return None
-    probability, before = fields.get("probability", fields.get("prob")), fields.get("before")
-    near = indices[0] if isinstance(indices := fields.get("indices"), list) and indices else fields.get("start")
+    probability = fields.get("probability", fields.get("prob"))
+    before, indices = fields.get("before"), fields.get("indices")
+    near = indices[0] if isinstance(indices, list) and indices else fields.get("start")
     return Quote(
         text,
         probability if isinstance(probability, int | float) and 0 < probability <= 1 else 1.0,
