@@ -6,3 +6,5 @@ EVIDENCE = 5_000_000
 """All passages together."""
 HISTORY = 5_000_000
 """All earlier messages together."""
+RECORD = 100_000_000
+"""One line of a file, or one record of a JSON document. It may hold pictures."""

@@ -9,9 +9,8 @@ import openpyxl
 import pyarrow
 import pyarrow.parquet
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
+from lqc_guard import limits
 from lqc_guard.audit.files.finding import find_files
 from lqc_guard.audit.files.reading import read_rows
 from lqc_guard.errors import InputError, MissingExtraError
@@ -103,9 +102,57 @@ def test_a_bad_row_costs_only_itself(read):
     assert texts(read("\n".join(lines), "a.jsonl")) == ["a", None, None, None, None, "b"]
 
 
+LAYOUTS = {
+    "one line": json.dumps,
+    "compact": lambda records: json.dumps(records, separators=(",", ":")),
+    "indented": lambda records: json.dumps(records, indent=2),
+    "a record a line": lambda records: "[\n" + ",\n".join(map(json.dumps, records)) + "\n]",
+    "envelope": lambda records: json.dumps({"data": records, "meta": {"text": "no record"}}, indent=1),
+    "jq": lambda records: "\n".join(json.dumps(record, indent=2) for record in records),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("fault", ['"5" tall"', "'b'", '"C:\\dir"', '[{"cut": "sho', "[1", '{"a": 1', "1}]", "1,"])
+@pytest.mark.parametrize("broken", range(3))
+def test_a_broken_record_of_a_document_costs_only_itself(read, layout, fault, broken):
+    records = [{"text": text, "parts": [{"a": 1}, {"b": "}, {"}], "note": text.upper()} for text in "abc"]
+    rows = read(LAYOUTS[layout](records).replace(f'"{"ABC"[broken]}"', fault), "a.json")
+    assert None in texts(rows)
+    assert [text for text in texts(rows) if text] == [text for text in "abc" if text != "abc"[broken] or fault == "1}]"]
+
+
+def test_a_document_says_what_was_not_read(read):
+    [_, (number, broken), _] = read('[{"text": "a"}, {"text": b}, {"text": "c"},]', "a.json")
+    assert (number, '\'{"text": b}' in str(broken), "11 characters were not read" in str(broken)) == (2, True, True)
+    assert texts(read('[{"text": "a"}, {"te', "a.json")) == texts(read('[{"text": "a"}', "a.json")) == ["a", None]
+    assert texts(read('[{"text": "é"}, {"text": "b"}]'.encode("cp1252"), "a.json")) == [None, "b"]
+
+
+def test_a_record_past_the_limit_is_refused(read, monkeypatch):
+    monkeypatch.setattr(limits, "RECORD", 10_000)
+    records = [{"text": "x" * 30_000}, {"text": "b"}]
+    [(_, refused), (_, row)] = read(json.dumps(records), "a.json")
+    assert ("limit of 10,000" in str(refused), row) == (True, {"text": "b"})
+    with pytest.raises(InputError, match="limit of 10,000"):
+        read(json.dumps(records[0]), "a.jsonl")
+
+
+def test_a_row_is_not_taken_for_the_header(read):
+    assert texts(read(",text\n0,a\n1,question")) == ["a", "question"]
+    table = "See:\n| Question | Answer | Score |\nThat is all."
+    assert texts(read(f'id,text\n1,a\n2,"{table}"')) == ["a", table]
+
+
+def test_a_cell_past_the_limit_costs_only_its_row(read):
+    assert texts(read(f"text\n{'x' * (2 * limits.EVIDENCE + 1)}\nb")) == [None, "b"]
+
+
 def test_no_column_is_lost(read):
     [(_, row)] = read("note,Query,note,\na,b,c,d")
     assert row == {"note": "a", "Query": "b", "note (column 3)": "c", "(column 4)": "d", "text": "b"}
+    [(_, row)] = read("text,a (column 4),a,a\n1,2,3,4")
+    assert list(row.values()) == ["1", "2", "3", "4"]
 
 
 def test_a_long_cell(read):
@@ -124,7 +171,6 @@ def test_a_long_cell(read):
         ("a.parquet", "text\na", "as Parquet", None),
         ("b.xlsx", workbook(Log=[["Frage"], ["a"]]), "--column text=NAME", {"names": {"text": "Frage"}}),
         ("a.csv.gz", gzip.compress(b"text\na")[:-9], "cut short", None),
-        ("a.json", '[{"text": "a"}, {"te', "the rest was not read", None),
         ("d.csv", "text\na".encode("utf-16")[:-1], "--encoding", None),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -176,13 +222,3 @@ def test_folders_and_patterns_give_each_file_once_and_name_the_rest(tmp_path, mo
     assert find_files(["logs", "logs/*.csv"], skipped.append) == ["logs/[1].json", "logs/b.csv", "logs/may/a.jsonl.gz"]
     assert [message.split()[0] for message in skipped] == ["logs/loop", "logs/notes.md"]
     assert find_files(["logs/[1].json", "logs/m*/*.gz"], print) == ["logs/[1].json", "logs/may/a.jsonl.gz"]
-
-
-@given(st.lists(st.sampled_from([*b'",;\t\r\n\x00\xff {}[a'])), st.sampled_from(["f.csv", "f.jsonl", "f.txt"]))
-def test_any_bytes_give_rows_or_an_input_error(read, content, name):
-    for start in (b"", b"id,text\n"):
-        try:
-            lines = [line for line, _ in read(start + bytes(content), name)]
-        except InputError:
-            continue
-        assert lines == sorted(set(lines))

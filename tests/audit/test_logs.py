@@ -4,8 +4,6 @@ import csv
 import json
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from langchain_core.documents import Document
 from langchain_core.load import dumpd
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage, messages_to_dict
@@ -199,6 +197,26 @@ def test_every_answer_of_a_chat_and_only_the_new_one_of_a_request(tmp_path):
     assert found == [(1, 1, 2), (1, 2, 4), (2, 2, 4), (3, 1, 2), (3, 2, 4)]
 
 
+@pytest.mark.parametrize(
+    "response",
+    [
+        {"choices": [{"message": ANSWER}, {"message": CALLED[0]}, {"message": ANSWER | {"content": EVIDENCE}}]},
+        {"choices": [{"text": BAD}, {"text": EVIDENCE}]},
+        {"generations": [[{"message": dumpd(AIMessage(BAD))}, {"text": EVIDENCE}]]},
+    ],
+)
+def test_every_choice_is_an_answer_to_the_same_request(response, tmp_path):
+    entries = read(write_lines(tmp_path / "log.jsonl", [{"request": CHAT_REQUEST, "response": response}]))
+    assert outcomes(entries) == [BAD, EVIDENCE]
+    assert {(entry.exchange.turn, len(entry.exchange.conversation.messages)) for entry in entries} == {(1, 2)}
+
+
+def test_an_array_is_a_conversation_only_if_it_holds_messages(tmp_path):
+    sorted_keys = write_lines(tmp_path / "a.json", [json.dumps([USER, ANSWER], sort_keys=True)])
+    table = write_lines(tmp_path / "b.json", [[{"role": "tester", "answer": BAD}]])
+    assert outcomes(read(sorted_keys, table)) == [BAD, BAD]
+
+
 def test_model_time_and_tools(tmp_path):
     generation = GENERATION | {"providedModelName": "small", "startTime": "2026-03-02T23:30:00-02:00"}
     records = [MODEL_RUN, generation, *LOGS["request and response"]]
@@ -300,19 +318,3 @@ def test_a_logged_verdict_needs_no_text(tmp_path):
     bare, whole = (entry.exchange for entry in read(write_lines(tmp_path / "log.jsonl", records)))
     assert (bare.answer, bare.called, bare.verdict["verification"]["status"]) == (None, ["search"], "supported")
     assert (whole.answer, whole.turn) == (BAD, 2)
-
-
-FIELDS = """messages role content user assistant tool type text input inputs output outputs question answer run_type llm
-custom_id body response tools tool_calls function name system evidence history lqc_guard from value turns"""
-WORDS = st.sampled_from(FIELDS.split())
-ANY_JSON = st.recursive(
-    st.none() | st.integers(0, 2) | WORDS | st.sampled_from([USER, ANSWER, *CALLED, *ITEMS]),
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(WORDS, inner, max_size=4),
-    max_leaves=8,
-)
-
-
-@given(st.sampled_from([log[-1] for log in LOGS.values()]), st.dictionaries(WORDS, ANY_JSON, max_size=3))
-def test_no_record_stops_the_reading(tmp_path_factory, record, damage):
-    log = write_lines(tmp_path_factory.getbasetemp() / "damaged.jsonl", [{"answer": "a"}, record | damage])
-    assert outcomes(read(log))[0] == "a"

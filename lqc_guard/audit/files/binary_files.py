@@ -9,13 +9,12 @@ from itertools import chain, islice, zip_longest
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any
-from zipfile import BadZipFile
 
 from lqc_guard.audit.files.cells import as_json
 from lqc_guard.audit.files.columns import Columns
 from lqc_guard.audit.files.opening import open_bytes
 from lqc_guard.audit.files.tables import HEADER_WITHIN, Header, Records, find_header, likeliest_header
-from lqc_guard.errors import InputError, needs_extra
+from lqc_guard.errors import GuardError, InputError, needs_extra
 
 _ROWS_AT_ONCE = 64
 _READ_BUFFER = 1 << 20
@@ -34,20 +33,26 @@ def _seekable(path: str | Path) -> Iterator[IO[bytes]]:
             yield copy
 
 
+@contextmanager
+def _read_as(path: str | Path, format: str, remedy: str) -> Iterator[None]:
+    try:
+        yield
+    except GuardError:
+        raise
+    except Exception as error:  # A damaged file can make a parser raise anything.
+        raise InputError(f"{path} cannot be read as {format} ({error!s:.200}); {remedy}.") from error
+
+
 def parquet_records(path: str | Path, wanted: Columns) -> Records:
     with needs_extra("audit"):
-        import pyarrow
         import pyarrow.parquet
-    with _seekable(path) as source:
-        try:
-            file = pyarrow.parquet.ParquetFile(source, buffer_size=_READ_BUFFER, pre_buffer=False)
-            wanted.among(file.schema_arrow.names)
-            batches = file.iter_batches(_ROWS_AT_ONCE, use_threads=False)
-            rows = chain.from_iterable(batch.to_pylist(maps_as_pydicts="lossy") for batch in batches)
-            for number, row in enumerate(rows, 1):
-                yield number, {name: _without_null_fields(as_json(cell)) for name, cell in row.items()}
-        except pyarrow.ArrowException as error:
-            raise InputError(f"{path} cannot be read as Parquet ({error!s:.200}); export it again.") from error
+    with _seekable(path) as source, _read_as(path, "Parquet", "export it again"):
+        file = pyarrow.parquet.ParquetFile(source, buffer_size=_READ_BUFFER, pre_buffer=False)
+        wanted.among(file.schema_arrow.names)
+        batches = file.iter_batches(_ROWS_AT_ONCE, use_threads=False)
+        rows = chain.from_iterable(batch.to_pylist(maps_as_pydicts="lossy") for batch in batches)
+        for number, row in enumerate(rows, 1):
+            yield number, {name: _without_null_fields(as_json(cell)) for name, cell in row.items()}
 
 
 def _without_null_fields(value: Any) -> Any:
@@ -61,14 +66,11 @@ def workbook_records(path: str | Path, wanted: Columns) -> Records:
     """From every sheet that has the wanted columns."""
     with needs_extra("audit"):
         import openpyxl
-    with _seekable(path) as source:
-        try:
-            with warnings.catch_warnings(action="ignore"):  # It remarks on styles, which are not read.
-                book = openpyxl.load_workbook(source, read_only=True, data_only=True)
-            with closing(book):
-                yield from _sheet_records(book.worksheets, wanted)
-        except (BadZipFile, KeyError, SyntaxError) as error:
-            raise InputError(f"{path} cannot be read as a workbook ({error!s:.200}); save it as .xlsx.") from error
+    with _seekable(path) as source, _read_as(path, "a workbook", "save it as .xlsx"):
+        with warnings.catch_warnings(action="ignore"):  # It remarks on styles, which are not read.
+            book = openpyxl.load_workbook(source, read_only=True, data_only=True)
+        with closing(book):
+            yield from _sheet_records(book.worksheets, wanted)
 
 
 def _sheet_records(sheets: list[Any], wanted: Columns) -> Records:

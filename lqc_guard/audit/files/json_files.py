@@ -1,31 +1,14 @@
-"""JSON Lines, and JSON documents of any size."""
+"""The records of JSON Lines, and of JSON documents."""
 
 import json
-import re
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterator
 from typing import Any
 
-from lqc_guard.audit.files.cells import as_json
 from lqc_guard.audit.files.columns import Columns
+from lqc_guard.audit.files.json_documents import DECODER
 from lqc_guard.audit.files.opening import check_decoded
 from lqc_guard.audit.files.tables import Line, Records
-from lqc_guard.errors import InputError, needs_extra
-
-_LAID_OUT_OBJECT = re.compile(r"\s*\{[ \t]*[\r\n]")
-_ARRAY = re.compile(r"\s*\[")
-_CONVERSATION = re.compile(r'\s*\[\s*\{\s*"(role|from)"')
-_ENVELOPE = re.compile(r'\s*\{\s*"(data|runs|requests)"\s*:\s*\[\s*\{')
-"""How Langfuse's and LangSmith's APIs, and a request for an Anthropic batch, hold their records."""
-
-
-def records_path(head: str) -> str | None:
-    """Where a document that begins so has its records, as ijson writes it. `None` for JSON Lines."""
-    if envelope := _ENVELOPE.match(head):
-        return f"{envelope[1]}.item"
-    if _CONVERSATION.match(head) or _LAID_OUT_OBJECT.match(head):
-        return ""
-    return "item" if _ARRAY.match(head) else None
+from lqc_guard.errors import InputError
 
 
 def line_records(lines: Iterator[Line], wanted: Columns) -> Records:
@@ -37,39 +20,18 @@ def line_records(lines: Iterator[Line], wanted: Columns) -> Records:
                 yield number, error
 
 
-def document_records(text: Iterable[str], path: str, wanted: Columns) -> Records:
+def document_records(values: Iterator[Any], wanted: Columns) -> Records:
     """Records are counted in place of lines."""
-    for number, value in enumerate(_values(text, path), 1):
+    for number, value in enumerate(values, 1):
         try:
-            yield number, _record(as_json(value), wanted)
-        except (InputError, RecursionError) as error:
-            yield number, error if isinstance(error, InputError) else InputError("The row is nested too deeply.")
-
-
-def _values(text: Iterable[str], path: str) -> Iterator[Any]:
-    with needs_extra("audit"):
-        import ijson
-    found = ijson.sendable_list()
-    # The compiled backends stop at half an emoji, which a log of cut-off text can hold.
-    parser = ijson.get_backend("python").items_coro(found, path, multiple_values=True)
-    try:
-        for part in text:
-            parser.send(check_decoded(part).encode())
-            yield from found
-            found.clear()
-        parser.close()
-    except (ijson.JSONError, json.JSONDecodeError) as error:
-        yield from found
-        raise InputError(f"The JSON is not valid from here on ({error!s:.200}), so the rest was not read.") from error
-    finally:
-        with suppress(ijson.JSONError):  # It would complain of a reading that something else has ended.
-            parser.close()
-    yield from found
+            yield number, value if isinstance(value, InputError) else _record(value, wanted)
+        except InputError as error:
+            yield number, error
 
 
 def _decoded(line: str) -> Any:
     try:
-        return json.loads(line, parse_constant=lambda _: None)  # Python writes NaN for a missing value.
+        return DECODER.decode(line)
     except (ValueError, RecursionError) as error:
         cause = f"{error.msg}, character {error.colno}" if isinstance(error, json.JSONDecodeError) else "too large"
         raise InputError(f"The line is not valid JSON ({cause}); put one whole object on each line.") from error

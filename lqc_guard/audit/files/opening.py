@@ -8,12 +8,16 @@ import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from lqc_guard import limits
 from lqc_guard.errors import InputError
 
 STANDARD_STREAM = "-"
+CHARACTERS_AT_ONCE = 4096
 
 _GZIP_START = b"\x1f\x8b"
 _NOT_TEXT = {".xlsx", ".xls", ".ods", ".numbers", ".parquet", ".zip", ".zst", ".bz2", ".xz", ".pdf", ".docx"}
@@ -62,7 +66,16 @@ def read_text(path: str | Path, encoding: str | None = None) -> str:
             raise InputError(f"{path}: {error}") from error
 
 
+def lines_of(head: str, file: io.TextIOWrapper) -> Iterator[str]:
+    """Those of a file whose `head` has been read. One that is too long ends the reading, and is never held whole."""
+    read_line = partial(file.readline, limits.RECORD + 1)
+    for line in chain(io.StringIO(head + read_line(), newline=""), iter(read_line, "")):
+        if len(line) > limits.RECORD:
+            raise InputError(f"A line is longer than the limit of {limits.RECORD:,} characters; split it.")
+        yield line
+
+
 def check_decoded(text: str) -> str:
-    if _UNDECODED.search(text):
+    if not text.isascii() and _UNDECODED.search(text):
         raise InputError("The text is in another encoding; name it with --encoding, such as --encoding cp1252.")
     return text

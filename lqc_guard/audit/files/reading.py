@@ -3,14 +3,14 @@
 import io
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
 from itertools import chain, dropwhile
 from pathlib import Path
 from typing import Literal, get_args
 
 from lqc_guard.audit.files import binary_files, json_files
 from lqc_guard.audit.files.columns import Columns
-from lqc_guard.audit.files.opening import check_decoded, open_text, suffix_of
+from lqc_guard.audit.files.json_documents import document_values, is_document
+from lqc_guard.audit.files.opening import CHARACTERS_AT_ONCE, check_decoded, lines_of, open_text, suffix_of
 from lqc_guard.audit.files.tables import Line, Records, csv_records, header_separator
 from lqc_guard.errors import InputError
 
@@ -27,7 +27,6 @@ SUFFIXES: Mapping[str, Format] = {
 }
 """Whether JSON is one document or a record a line shows in how it begins, and often not in its name."""
 
-_CHARACTERS_AT_ONCE = 4096
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"')
 
 
@@ -76,19 +75,22 @@ def read_rows(
 
 
 def _text_file_records(file: io.TextIOWrapper, wanted: Columns, format: Format | None) -> Records:
-    head = file.read(_CHARACTERS_AT_ONCE)  # Not a line, because a whole document may be on one.
+    head = file.read(CHARACTERS_AT_ONCE)  # Not a line, because a whole document may be on one.
     if format is None and _JSON_START.match(head):
         format = "json"
-    if format == "json" and (path := json_files.records_path(head)) is not None:
-        rest = iter(partial(file.read, _CHARACTERS_AT_ONCE), "")
-        return json_files.document_records(chain([head], rest), path, wanted)
-    lines = chain(io.StringIO(head + file.readline(), newline=""), file)
-    numbered = dropwhile(lambda line: not line[1].strip(), enumerate(lines, 1))
+    if format == "json" and is_document(head):
+        return json_files.document_records(document_values(head, file.read), wanted)
+    numbered = dropwhile(lambda line: not line[1].strip(), enumerate(lines_of(head, file), 1))
     if not (first := next(numbered, None)):
         return iter(())
-    readers = {"csv": csv_records, "text": _plain_records}
-    read = readers.get(format or _csv_or_text(first[1], wanted), json_files.line_records)
-    return read(chain([first], numbered), wanted)
+    lines = chain([first], numbered)
+    match format or _csv_or_text(first[1], wanted):
+        case "csv":
+            return csv_records(lines, wanted)
+        case "text":
+            return _plain_records(lines, wanted)
+        case _:
+            return json_files.line_records(lines, wanted)
 
 
 def _csv_or_text(first_line: str, wanted: Columns) -> Format:

@@ -49,7 +49,8 @@ def replacing(target: Path, encoding: str = "utf-8") -> Iterator[TextIO]:
     """A file that takes the target's place only when the block ends well."""
     partial = beside(target, "partial")
     partial.unlink(missing_ok=True)  # A run that was killed leaves one.
-    partial.touch(target.stat().st_mode & _PERMISSIONS | _OWNER_WRITES if target.exists() else _ANYONE_WRITES)
+    permissions = target.stat().st_mode & _PERMISSIONS if target.exists() else _ANYONE_WRITES
+    partial.touch(permissions | _OWNER_WRITES)
     try:
         with partial.open("w", encoding=encoding, errors="backslashreplace", newline="") as file:
             yield file
@@ -91,5 +92,7 @@ def _write_csv(file: TextIO, rows: Rows, separator: str) -> None:
 
 def _cell(value: Any) -> str:
     """Spreadsheets run a cell that starts like a formula, unless an apostrophe comes first."""
-    text = "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    if value is None:
+        return ""
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text

@@ -1,6 +1,6 @@
 """Finds the messages in what was sent to a model or a chain, and in what came back."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from lqc_guard.audit.files.cells import first_at, parsed
@@ -8,11 +8,10 @@ from lqc_guard.audit.logs.messages import Message, assistant_message, messages_i
 from lqc_guard.errors import InputError
 
 _REQUEST_FIELDS = ("messages", "input", "question", "query", "prompt", "prompts.0", "user_input", "body", "kwargs")
-_REPLY_FIELDS = (
-    *("choices.0.message", "choices.0.text"),  # OpenAI
-    *("generations.0.0.message", "generations.0.0.text"),  # LangChain
-    *("output", "messages", "message", "answer", "response", "result", "content", "text", "body"),
-)
+_CHOICE_LISTS = ("choices", "generations.0")
+"""Where OpenAI and LangChain list the replies to a request that asked for several."""
+_CHOICE_FIELDS = ("message", "text")
+_REPLY_FIELDS = ("output", "messages", "message", "answer", "response", "result", "content", "text", "body")
 _LANGFUSE_ARGUMENT = "args.0"
 
 
@@ -39,30 +38,37 @@ def request_in(value: Any) -> Body | None:
     return None
 
 
-def reply_in(value: Any) -> Body | None:
-    """Likewise. A call that failed raises `InputError`."""
+def replies_in(value: Any) -> list[Body]:
+    """One for each choice, and none for such values. A call that failed raises `InputError`."""
     value = parsed(value)
     if messages := messages_in(value):
-        return Body(messages, value if isinstance(value, dict) else {})
+        return [Body(messages, value if isinstance(value, dict) else {})]
     match value:
         case [{"type": "text" | "thinking"}, *_]:
-            return Body([assistant_message(value)], {})
+            return [Body([assistant_message(value)], {})]
         case dict():
-            return _reply_among(value)
-    return None
+            return [Body(found.messages, {**value, **found.fields}) for found in _replies_among(value)]
+    return []
 
 
-def _reply_among(fields: dict[str, Any]) -> Body | None:
-    for path in _REPLY_FIELDS:
-        inner = first_at(fields, path)
-        if isinstance(inner, str) and not messages_in(inner):
-            return Body([assistant_message(inner)], fields)
-        if found := reply_in(inner):
-            return Body(found.messages, {**fields, **found.fields})
-    refuse_failure(fields)
-    return None
-
-
-def refuse_failure(fields: Mapping[str, Any]) -> None:
+def _replies_among(fields: dict[str, Any]) -> list[Body]:
+    choices = parsed(first_at(fields, *_CHOICE_LISTS))
+    if isinstance(choices, list):
+        by_choice = [_first_replies(choice, _CHOICE_FIELDS) for choice in choices]
+        if any(by_choice):  # A choice without text keeps its row.
+            return [reply for found in by_choice for reply in found or [Body([assistant_message("")], {})]]
+    if found := _first_replies(fields, _REPLY_FIELDS):
+        return found
     if cause := first_at(fields, "error.error.message", "error.message", "error"):
         raise InputError(f"The call failed, so there is no answer: {cause!s:.200}")
+    return []
+
+
+def _first_replies(fields: Any, paths: Sequence[str]) -> list[Body]:
+    for path in paths:
+        inner = first_at(fields, path)
+        if isinstance(inner, str) and not messages_in(inner):
+            return [Body([assistant_message(inner)], {})]
+        if found := replies_in(inner):
+            return found
+    return []

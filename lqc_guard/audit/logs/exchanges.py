@@ -1,15 +1,16 @@
 """From one row of a log or table to its answers."""
 
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
 from lqc_guard import limits
 from lqc_guard.audit.files.cells import evidence_of, first_at, is_blank, parsed, text_of
 from lqc_guard.audit.logs.messages import Message
-from lqc_guard.audit.logs.transcripts import Row, Transcript, transcript_of
+from lqc_guard.audit.logs.transcripts import Row, Transcript, transcripts_of
 from lqc_guard.conversation import Conversation
 from lqc_guard.conversation.anthropic import read_anthropic_request
 from lqc_guard.conversation.responses import read_responses_request
@@ -44,25 +45,38 @@ class Exchange:
     """Whether the question and the answer were cells of plain text."""
 
 
-def exchanges_in(row: Row, record: Mapping[str, Any]) -> list[Exchange]:
-    """Empty if the model only called tools."""
+class _Answer(NamedTuple):
+    at: int
+    """The index of its message, which is one past the last if the log ends before it."""
+    turn: int
+    called: Sequence[str] = ()
+
+
+def exchanges_in(row: Row, record: Mapping[str, Any]) -> Iterator[Exchange]:
+    """None if the model only called tools. They come one at a time, because each holds all the messages before it."""
     if not is_blank(row.get(METADATA_KEY)):
-        return [_with_logged_verdict(row, record)]
-    transcript = transcript_of(row, record)
-    conversation, tools = _conversation(row, transcript)
-    found = list(_turns(conversation))
-    if transcript.is_one_turn:
-        found = [exchange for exchange in found[-1:] if _ends(conversation, exchange)]
+        yield _with_logged_verdict(row, record)
+        return
+    for transcript in transcripts_of(row, record):
+        conversation, tools = _conversation(row, transcript)
+        details = _details(row, transcript)
+        answers = list(_answers(conversation))
+        if transcript.is_one_turn:
+            answers = [answer for answer in answers[-1:] if answer.at >= len(conversation.messages) - 1]
+        for answer in answers:
+            yield replace(_exchange(conversation, answer), tools=tools, **details)
+
+
+def _details(row: Row, transcript: Transcript) -> dict[str, Any]:
+    """The fields that all of a transcript's exchanges share."""
     response, request = transcript.response, transcript.request
     model = row.get("model") or first_at(response, "model", "response_metadata.model_name") or request.get("model")
-    shared: dict[str, Any] = {
+    return {
         "evidence": evidence_of(row) or _evidence_among(response) or _evidence_among(request),
-        "tools": tools,
         "model": _name(model),
         "time": row.get("time") or first_at(response, "created", "created_at"),
         "is_tabular": transcript.is_tabular,
     }
-    return [replace(exchange, **shared) for exchange in found]
 
 
 def _with_logged_verdict(row: Row, record: Mapping[str, Any]) -> Exchange:
@@ -73,10 +87,11 @@ def _with_logged_verdict(row: Row, record: Mapping[str, Any]) -> Exchange:
         fault = error.errors()[0]
         place = ".".join(map(str, (METADATA_KEY, *fault["loc"])))
         raise InputError(f"The logged verdict cannot be read ({place}: {fault['msg']}).") from error
-    said = exchanges_in({"messages": row["messages"]}, record) if row.get("messages") else []
+    said = exchanges_in({"messages": row["messages"]}, record) if row.get("messages") else ()
+    last = deque(said, maxlen=1)
     tools = parsed(row.get("tools"))
     return replace(
-        said[-1] if said else Exchange(Conversation(), None),
+        last[0] if last else Exchange(Conversation(), None),
         called=[name for name in tools if isinstance(name, str)] if isinstance(tools, list) else [],
         evidence=evidence_of(row),
         model=_name(row.get("model")),
@@ -124,7 +139,7 @@ def _tool_schema(message: Message) -> dict[str, Any] | None:
     return None
 
 
-def _turns(conversation: Conversation) -> Iterator[Exchange]:
+def _answers(conversation: Conversation) -> Iterator[_Answer]:
     messages = conversation.messages
     turn = 1
     called: dict[str, None] = {}
@@ -135,12 +150,16 @@ def _turns(conversation: Conversation) -> Iterator[Exchange]:
         # In the Responses API, the prose that goes with a call is an item before it.
         goes_with_calls = any(near.calls for near in messages[at : at + 2])
         if message.role == "assistant" and not goes_with_calls:
-            is_partial = conversation.is_partial or message.has_unseen_evidence
-            yield Exchange(Conversation(messages[:at], conversation.tools, is_partial), message.text, turn, [*called])
+            yield _Answer(at, turn, list(called))
             turn += 1
     if not messages or messages[-1].role in ("user", "system"):
-        yield Exchange(conversation, None, turn)
+        yield _Answer(len(messages), turn)
 
 
-def _ends(conversation: Conversation, exchange: Exchange) -> bool:
-    return exchange.answer is None or len(exchange.conversation.messages) == len(conversation.messages) - 1
+def _exchange(conversation: Conversation, answer: _Answer) -> Exchange:
+    if answer.at == len(conversation.messages):
+        return Exchange(conversation, None, answer.turn)
+    message = conversation.messages[answer.at]
+    is_partial = conversation.is_partial or message.has_unseen_evidence
+    before = Conversation(conversation.messages[: answer.at], conversation.tools, is_partial)
+    return Exchange(before, message.text, answer.turn, answer.called)

@@ -158,21 +158,23 @@ class LogReader:
 
     def _entries(self, located: Located) -> Iterator[Entry]:
         file, line, record, row = located
+        light = _without_bulk(record)
         try:
-            exchanges = self._wanted(exchanges_in(row, record))
+            for exchange in self._wanted(exchanges_in(row, record)):
+                yield Entry(file, line, record if exchange.is_tabular else light, exchange, row.get("id"))
         except _ROW_FAULTS as error:
             yield Entry(file, line, record, _as_input_error(error))
-            return
-        self.passed_over += not exchanges
-        for exchange in exchanges:
-            kept = record if exchange.is_tabular else _without_bulk(record)
-            yield Entry(file, line, kept, exchange, row.get("id"))
 
-    def _wanted(self, exchanges: list[Exchange]) -> list[Exchange]:
-        answered = [exchange for exchange in exchanges if exchange.answer is not None or exchange.verdict]
-        if self.needs_answers and exchanges and not answered:
+    def _wanted(self, exchanges: Iterator[Exchange]) -> Iterator[Exchange]:
+        has_any = has_wanted = False
+        for exchange in exchanges:
+            has_any = True
+            if exchange.answer is not None or exchange.verdict or not self.needs_answers:
+                has_wanted = True
+                yield exchange
+        if has_any and not has_wanted:
             raise InputError("There is no answer to review; add the assistant's message, or the batch's output file.")
-        return answered if self.needs_answers else exchanges
+        self.passed_over += not has_any
 
 
 def _as_input_error(error: Exception) -> InputError:

@@ -68,7 +68,9 @@ def _langfuse_record(fields: dict[str, Any]) -> Step | None:
 
 
 def _part(is_model_call: bool, parent: Any) -> Part:
-    return "model call" if is_model_call else "other" if parent else "whole trace"
+    if is_model_call:
+        return "model call"
+    return "other" if parent else "whole trace"
 
 
 def _unless_failed(row: Row, failure: Any) -> Row:

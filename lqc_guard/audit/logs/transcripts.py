@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from lqc_guard import limits
 from lqc_guard.audit.files.cells import first_at, is_blank, parsed, text_of
-from lqc_guard.audit.logs.bodies import Body, reply_in, request_in
+from lqc_guard.audit.logs.bodies import Body, replies_in, request_in
 from lqc_guard.audit.logs.messages import Message, assistant_message, deepeval_tool_calls, messages_in, user_message
 from lqc_guard.errors import InputError
 
@@ -27,12 +27,20 @@ class Transcript(NamedTuple):
     """Whether the question and the answer were cells of plain text."""
 
 
-def transcript_of(row: Row, record: Mapping[str, Any]) -> Transcript:
-    """`record` has all the row's fields under their own names, for a record that is a request or a response."""
+def transcripts_of(row: Row, record: Mapping[str, Any]) -> list[Transcript]:
+    """One for each choice of the response.
+
+    Args:
+        record: All the row's fields under their own names, for a record that is a request or a response.
+    """
+    responses = replies_in(row.get("answer") or _response_in(record))
+    return [_transcript(row, record, response) for response in responses] or [_transcript(row, record, None)]
+
+
+def _transcript(row: Row, record: Mapping[str, Any], response: Body | None) -> Transcript:
     column = "text" if "text" in row else "question"
     chat = _chat(row, column)
     request = request_in(row.get(column))
-    response = reply_in(row.get("answer") or _response_in(record))
     is_tabular = not (chat or request or response)
 
     asked = request.messages if request else _question(row, column, chat)
@@ -41,9 +49,11 @@ def transcript_of(row: Row, record: Mapping[str, Any]) -> Transcript:
         messages = answered  # A graph returns its whole state.
     else:
         messages = [*_history(row), *chat, *asked, *deepeval_tool_calls(row.get("tools_called")), *answered]
-    is_saved_chat = not (asked or answered) if chat else bool(request and not response and "answer" not in row)
+    is_only_a_chat = bool(chat) and not (asked or answered)
+    is_only_a_request = bool(request) and not (chat or response or "answer" in row)
+    is_one_turn = not (is_only_a_chat or is_only_a_request)
     request_fields = {} if is_tabular else {**record, **_fields(request)}
-    return Transcript(messages, request_fields, _fields(response), not is_saved_chat, is_tabular)
+    return Transcript(messages, request_fields, _fields(response), is_one_turn, is_tabular)
 
 
 def _fields(body: Body | None) -> Mapping[str, Any]:

@@ -10,7 +10,7 @@ from lqc_guard.errors import InputError
 
 _TABLES = """
     CREATE TABLE waiting (kind TEXT, key TEXT, folder TEXT, item TEXT);
-    CREATE INDEX by_key ON waiting (kind, key);
+    CREATE INDEX by_key ON waiting (kind, key, folder);
     CREATE TABLE called (trace TEXT PRIMARY KEY);
 """
 
@@ -53,14 +53,17 @@ class Waiting:
 
     def request_for(self, custom_id: str, response: Located) -> Located | None:
         """Batches often reuse ids, so the request is the only one in the response's folder, or else of all."""
-        same_id = "kind = 'request' AND key = ?"
-        requests = list(self._items(f"{same_id} AND folder = ?", ascii(custom_id), _folder(response)))
-        requests = requests or list(self._items(same_id, ascii(custom_id)))
-        if any(other.row != requests[0].row for other in requests):
-            raise InputError(
-                f"Several requests have the custom_id {custom_id!r:.80}; put each batch's files in a folder of its own."
-            )
-        return requests[0] if requests else None
+        same_id, key = "kind = 'request' AND key = ?", ascii(custom_id)
+        for requests in (self._items(f"{same_id} AND folder = ?", key, _folder(response)), self._items(same_id, key)):
+            if not (first := next(requests, None)):
+                continue
+            if any(other.row != first.row for other in requests):
+                raise InputError(
+                    f"Several requests have the custom_id {custom_id!r:.80}; "
+                    "put each batch's files in a folder of its own."
+                )
+            return first
+        return None
 
     def _items(self, condition: str, *values: str) -> Iterator[Located]:
         for (item,) in self._database.execute(f"SELECT item FROM waiting WHERE {condition} ORDER BY rowid", values):

@@ -8,6 +8,8 @@ from selectolax.lexbor import LexborNode
 from lqc_guard.retrieval.html_lines import cell_text, cells_of, lines_of
 
 _WIDEST_SPAN = 100
+_MOST_PLACES_PER_CELL = 2 * _WIDEST_SPAN
+"""A table that is emptier than this, when its rows are filled out to the widest, would grow with its size squared."""
 _KEY_AND_VALUE = 2
 
 
@@ -43,7 +45,9 @@ def table_lines(table: LexborNode) -> list[str]:
 
 
 def _rows(table: LexborNode) -> list[_Row]:
+    """None for a table that is too sparse to be one."""
     rows: list[_Row] = []
+    most_places = _MOST_PLACES_PER_CELL * len(table.css("td, th"))
     from_above: dict[int, tuple[str, int]] = {}  # By column: a text, and the row before which it ends.
     for number, row in enumerate(table.css("tr")):
         texts = {column: text for column, (text, end) in from_above.items() if number < end}
@@ -55,6 +59,8 @@ def _rows(table: LexborNode) -> list[_Row]:
             text, end = cell_text(cell), number + _span(cell, "rowspan")
             for spanned in range(column, column + min(_span(cell, "colspan"), _WIDEST_SPAN)):
                 texts[spanned], from_above[spanned] = text, (text, end)
+        if len(from_above) * (number + 1) > most_places:
+            return []
         if any(texts.values()):
             in_order = [texts.get(column, "") for column in range(max(texts) + 1)]
             rows.append(_Row(in_order, all(map(_is_head, cells)), is_merged))
