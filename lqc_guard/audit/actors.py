@@ -2,6 +2,7 @@
 
 import os
 import pickle
+from collections import Counter
 from collections.abc import Iterator
 from itertools import chain, islice
 from math import ceil
@@ -13,35 +14,54 @@ from lqc_guard.audit.runner import Run, Task
 from lqc_guard.errors import GuardError, InputError
 from lqc_guard.guard import Guard
 
-PickledTasks = dict[bytes, bytes]
-"""By their keys in the journal."""
-
 _TURNS_PER_BLOCK = 4
 """What an actor takes at a time, and what is done again if it dies."""
 _TURNS_PER_ACTOR = 2000
 _BYTES_PER_ROUND = 256 << 20
 """These two bound a round, which is all of the logs that this process holds at once."""
-_RETRIES = 2
-"""Of a block whose actor dies. By default Ray would try for ever."""
-_MOST_LOST_BLOCKS = 100
-"""In one pass. Past that, the fault is taken to be the cluster's, and not that of some turns."""
-_FATAL = "Every Ray worker that tried this turn died or failed, perhaps for lack of memory; shorten or remove it."
+_MOST_DEATHS = 3
+"""Of workers, during one turn. Ray itself would give the turn out for ever."""
+_FATAL = f"The Ray worker died in all {_MOST_DEATHS} tries at this turn, perhaps out of memory; shorten or remove it."
+
+
+class Attempts:
+    """An actor that outlives the reviewers, and counts each task's attempts since it was last finished."""
+
+    def __init__(self) -> None:
+        self._unfinished: Counter[bytes] = Counter()
+
+    def begin(self, key: bytes) -> int:
+        """The number of this attempt, from 1."""
+        self._unfinished[key] += 1
+        return self._unfinished[key]
+
+    def finish(self, key: bytes) -> None:
+        del self._unfinished[key]
 
 
 class Reviewer:
-    """One actor."""
+    """One actor. `attempts` is the handle of the run's `Attempts`."""
 
-    def __init__(self, job: Job, guard: Guard) -> None:
+    def __init__(self, job: Job, guard: Guard, attempts: Any) -> None:
         os.environ["LQC_GUARD_THREADS"] = "1"  # It has reserved one CPU.
         job.load(guard)
-        self._job, self._guard = job, guard
+        self._job, self._guard, self._attempts = job, guard, attempts
 
     def __call__(self, block: Any) -> Any:
         import pyarrow
 
         tasks = map(pickle.loads, block["task"].to_pylist())
-        results = [pickle.dumps((key, self._job.result(self._guard, exchange))) for key, exchange in tasks]
-        return pyarrow.table({"result": results})
+        return pyarrow.table({"result": [pickle.dumps((task.key, self._result(task))) for task in tasks]})
+
+    def _result(self, task: Task) -> Result | None:
+        """`None` for a task that is given up."""
+        import ray
+
+        if ray.get(self._attempts.begin.remote(task.key)) > _MOST_DEATHS:
+            return None
+        result = self._job.result(self._guard, task.exchange)
+        self._attempts.finish.remote(task.key)  # Calls arrive in order, so the next `begin` waits for this one.
+        return result
 
 
 def fill_journal(run: Run, address: str, actors: int | None) -> None:
@@ -56,55 +76,46 @@ def fill_journal(run: Run, address: str, actors: int | None) -> None:
     tasks = chain([first], tasks)
     with connected(address, actors) as ray, run.progress.bar("Reviewed on Ray") as bar:
         actors = actors or max(1, int(ray.cluster_resources().get("CPU", 1)))
-        while waiting := _next_round(tasks, actors):
-            for key, result in _results(ray, run, waiting, actors):
-                run.journal.put(key, result)
-                bar.update()
-            # They are kept out of the journal, so that a run which is resumed tries them again.
-            run.given_up |= dict.fromkeys(waiting, failure(InputError(_FATAL)))
+        attempts = ray.remote(Attempts).options(num_cpus=0, max_restarts=-1, max_task_retries=-1).remote()
+        while items := _next_round(tasks, actors):
+            try:
+                for block in _reviewed(ray, run, items, actors, attempts):
+                    _keep(run, block)
+                    bar.update(len(block))
+            except ray.exceptions.RayError as error:
+                cause = str(error).strip().splitlines()[-1]
+                raise GuardError(f"Ray could not finish ({cause:.300}); run the command again to resume.") from error
 
 
-def _next_round(tasks: Iterator[Task], actors: int) -> PickledTasks:
+def _next_round(tasks: Iterator[Task], actors: int) -> list[dict[str, bytes]]:
+    """Each task once: two actors at the same one would count as an attempt that failed."""
     pickled, size = {}, 0
     for task in islice(tasks, _TURNS_PER_ACTOR * actors):
         pickled[task.key] = pickle.dumps(task)
         if (size := size + len(pickled[task.key])) > _BYTES_PER_ROUND:
             break
-    return pickled
+    return [{"task": task} for task in pickled.values()]
 
 
-def _results(ray: Any, run: Run, waiting: PickledTasks, actors: int) -> Iterator[tuple[bytes, Result]]:
-    """Each key with its result, as it comes and is taken out of `waiting`.
-
-    A turn that kills its actor takes others with it, so a second pass tries what is left one turn at a time.
-    """
-    for is_one_at_a_time in (False, True):
-        if not waiting:
-            return
-        try:
-            for block in _reviewed(ray, run, waiting, actors, is_one_at_a_time):
-                for key, result in map(pickle.loads, block["result"].to_pylist()):
-                    waiting.pop(key, None)
-                    yield key, result
-        except ray.exceptions.RayError as error:
-            cause = str(error).strip().splitlines()[-1]
-            raise GuardError(f"Ray could not finish ({cause:.300}); run the command again to resume.") from error
-
-
-def _reviewed(ray: Any, run: Run, waiting: PickledTasks, actors: int, is_one_at_a_time: bool) -> Any:
+def _reviewed(ray: Any, run: Run, items: list[dict[str, bytes]], actors: int, attempts: Any) -> Any:
     """The blocks of results, as they are finished. Ray restarts an actor that dies, and gives its block out again."""
-    blocks = len(waiting) if is_one_at_a_time else ceil(len(waiting) / _TURNS_PER_BLOCK)
-    tasks = ray.data.from_items([{"task": task} for task in waiting.values()], override_num_blocks=blocks)
+    blocks = ceil(len(items) / _TURNS_PER_BLOCK)
+    tasks = ray.data.from_items(items, override_num_blocks=blocks)
     tasks.context.enable_progress_bars = tasks.context.print_on_execution_start = False
-    tasks.context.max_errored_blocks = _MOST_LOST_BLOCKS
-    in_flight = 1 if is_one_at_a_time else None  # By default an actor also holds the block that it is to do next.
     results = tasks.map_batches(
         Reviewer,
-        fn_constructor_args=(run.job, run.guard),
-        compute=ray.data.ActorPoolStrategy(size=min(actors, blocks), max_tasks_in_flight_per_actor=in_flight),
+        fn_constructor_args=(run.job, run.guard, attempts),
+        compute=ray.data.ActorPoolStrategy(size=min(actors, blocks)),
         batch_size=None,
         batch_format="pyarrow",
         num_cpus=1,
-        max_task_retries=_RETRIES,
     )
     return results.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0)
+
+
+def _keep(run: Run, block: Any) -> None:
+    for key, result in map(pickle.loads, block["result"].to_pylist()):
+        if result is None:  # It stays out of the journal, so that a run which is resumed tries it again.
+            run.given_up[key] = failure(InputError(_FATAL))
+        else:
+            run.journal.put(key, result)

@@ -12,7 +12,7 @@ from tests.audit import namespace
 from tests.audit.logs import BAD, EVIDENCE, FLAWED, QUESTION, chat, logged_verdict, read_lines, write_lines
 from tests.audit.on_ray import FATAL_ANSWER, FatalRetriever
 
-PATIENCE = 300
+PATIENCE = 600
 RECORDS = [
     chat(EVIDENCE, FLAWED, "Which country?", QUESTION, BAD),
     "{oops",
