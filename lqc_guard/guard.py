@@ -109,7 +109,8 @@ class Guard:
 
     def load(self) -> Self:
         """Load the models now. Otherwise each loads when it is first used."""
-        _ = self.classifier
+        if self.classifier:
+            self.classifier.load()
         if load := getattr(self.verifier, "load", None):
             load()
         return self

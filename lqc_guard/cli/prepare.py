@@ -31,7 +31,7 @@ def run(args: argparse.Namespace) -> int:
     os.environ["LQC_GUARD_CACHE"] = str(folder)
     # Loading a model converts its backbone into the cache, and proves that the result runs.
     tell("Preparing the classifier.")
-    QueryClassifier.from_pretrained(args.classifier)
+    QueryClassifier.from_pretrained(args.classifier).load()
     tell("Preparing the verifier.")
     HiddenStateVerifier.from_pretrained(args.verifier).load()
     tell("Ready. Where there is no network, point the guard at this folder or at a copy of it:")

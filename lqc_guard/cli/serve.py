@@ -63,7 +63,10 @@ def run(args: argparse.Namespace) -> int:
     )
     with listen.bind(args.host, args.port) as listener:
         # A missing model should stop the start. Without a proxy the verifier may never be wanted, so it waits.
-        _ = guard.load() if args.upstream else guard.classifier
+        if args.upstream:
+            guard.load()
+        elif guard.classifier:
+            guard.classifier.load()
         tell(f"Serving on {listen.url_of(listener)}")
         listen.serve(app, listener)
     return Exit.OK

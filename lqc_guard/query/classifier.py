@@ -92,6 +92,12 @@ class QueryClassifier:
     def save_pretrained(self, folder: Folder) -> None:
         self.model.save(folder)
 
+    def load(self) -> Self:
+        """Open the second look now. Otherwise the first query that needs it waits about a second."""
+        if self.second:
+            self.second.backbone.load()
+        return self
+
     def with_heads(self, model: StoredModel[ClassifierConfig]) -> Self:
         """A classifier that shares this one's backbones, for a model that differs only in its heads and thresholds."""
         other = object.__new__(type(self))

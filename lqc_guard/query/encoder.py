@@ -37,8 +37,8 @@ def tokens_in_context(tokenizer: Tokenizer, context: str, text: str) -> QueryTok
 
 def pooling_parts(backbone: Backbone, tokens: QueryTokens) -> Floats:
     """The mean of the request's states, stacked on the last token's."""
-    states = backbone.states(tokens.ids)
-    return np.stack([states[tokens.pooled_from :].mean(axis=0), states[-1]])
+    states = backbone.states(tokens.ids, rows=range(tokens.pooled_from, len(tokens.ids)))
+    return np.stack([states.mean(axis=0), states[-1]])
 
 
 def hybrid(parts: Floats, alpha: float) -> Floats:

@@ -36,7 +36,7 @@ def head_input(first: Floats, second: Floats, excerpt: Excerpt) -> Floats:
 
 class SecondLook:
     def __init__(self, config: SecondLookConfig, alpha: float, tensors: Tensors, first: Backbone) -> None:
-        self.backbone = Backbone(config.backbone, updates_in(tensors, SECOND_PREFIX))
+        self.backbone = Backbone(config.backbone, updates_in(tensors, SECOND_PREFIX), on_demand=True)
         self._alpha = alpha
         self._excerpts = Excerpts(config, first, Mlp(tensors, CUE_HEAD))
         self._remembered_vector = lru_cache(_REMEMBERED_READINGS)(self._vector)

@@ -32,7 +32,9 @@ class Mlp:
     def __init__(self, tensors: Tensors, name: str) -> None:
         self._layers: list[tuple[Floats, Floats]] = []
         while (layer := f"{name}.{len(self._layers)}") + ".weight" in tensors or not self._layers:
-            self._layers.append((tensors[f"{layer}.weight"], tensors[f"{layer}.bias"]))
+            # They are stored in half precision, which NumPy would widen again for every product.
+            weight, bias = (tensors[f"{layer}.{part}"].astype(np.float32, copy=False) for part in ("weight", "bias"))
+            self._layers.append((weight, bias))
 
     def hidden(self, x: Floats) -> Floats:
         """The last layer's input."""

@@ -13,7 +13,7 @@ from lqc_guard.errors import ModelError
 from lqc_guard.runtime.arrays import Tensors
 from lqc_guard.runtime.spec import BackboneSpec
 
-_CONVERSION_VERSION = 1  # Raise it when the converted files change.
+_CONVERSION_VERSION = 2  # Raise it when the converted files change.
 _READ_AND_WRITE = 0o666
 
 

@@ -20,7 +20,8 @@ class Checkpoint:
 
     def __init__(self, folder: Path, updates: Tensors, *, frozen_positions: bool = False) -> None:
         self.config: dict[str, Any] = json.loads((folder / "config.json").read_bytes())
-        self._updates, self._frozen_positions = updates, frozen_positions
+        self._updates = {name: update.astype(np.float32) for name, update in updates.items()}
+        self._frozen_positions = frozen_positions
         self._stored: dict[str, tuple[Any, str]] = {}
         for path in sorted(folder.glob("*.safetensors")):
             file: Any = safe_open(path, framework="np")

@@ -8,9 +8,10 @@ from huggingface_hub import snapshot_download
 from safetensors import SafetensorError
 
 from lqc_guard.errors import ModelError
-from lqc_guard.runtime.architectures import ARCHITECTURES, Network
+from lqc_guard.runtime.architectures import ARCHITECTURES
 from lqc_guard.runtime.arrays import Tensors
 from lqc_guard.runtime.checkpoint import Checkpoint
+from lqc_guard.runtime.network import Network
 from lqc_guard.runtime.onnx_builder import GraphBuilder
 from lqc_guard.runtime.spec import GRAPH_FILE, TOKENIZER_FILE, WORDS_FILE, BackboneSpec
 from lqc_guard.runtime.tokenizer_conversion import convert_tokenizer
@@ -51,8 +52,9 @@ def _write(spec: BackboneSpec, weights: Checkpoint, target: Path) -> None:
         raise ModelError(f"{spec.name} has no layer {max(spec.layers)}; choose from 0 to {depth}.")
     architecture = ARCHITECTURES[family]
     graph = GraphBuilder(int8=spec.precision == "int8")
-    words = graph.input("words", np.float32, [1, "tokens", weights.config["hidden_size"]])
-    states = list(islice(architecture.states(Network(graph, weights, words)), max(spec.layers) + 1))
-    graph.save(graph.op("Concat", *(states[layer] for layer in spec.layers), axis=2), target / GRAPH_FILE)
+    net = Network(graph, weights, depth=max(spec.layers))
+    states = list(islice(architecture.states(net), net.depth + 1))
+    outputs = [net.output(states[layer], layer) for layer in spec.layers]
+    graph.save(graph.op("Concat", *outputs, axis=-1), target / GRAPH_FILE)
     table = weights.as_stored(architecture.word_table)
     np.save(target / WORDS_FILE, table.astype(np.float16 if spec.precision == "int8" else np.float32, copy=False))

@@ -76,7 +76,7 @@ def check_writable(folder: Folder, config_type: type[ModelConfig]) -> None:
 def updates_in(tensors: Tensors, part: str = "") -> Tensors:
     """The low-rank updates to a backbone's weights. `part` begins the names of a further model's tensors."""
     prefix = part + UPDATE_PREFIX
-    return {name.removeprefix(prefix): t.astype(np.float32) for name, t in tensors.items() if name.startswith(prefix)}
+    return {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}
 
 
 @dataclass(frozen=True)

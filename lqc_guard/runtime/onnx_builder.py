@@ -49,6 +49,14 @@ class GraphBuilder:
         self._nodes.append(helper.make_node("Split", [x, self.integers(*widths)], parts, axis=-1))
         return parts
 
+    def slice(self, x: str, start: str, end: str, *, axis: int) -> str:
+        return self.op("Slice", x, start, end, self.integers(axis))
+
+    def _row_peaks(self, x: str) -> str:
+        """Each row's greatest magnitude, from two readings of `x` and no copy of it."""
+        highest, lowest = (self.op(kind, x, self.integers(-1)) for kind in ("ReduceMax", "ReduceMin"))
+        return self.op("Max", highest, self.op("Neg", lowest), self.constant(_TINY))
+
     def linear(self, x: str, weight: Floats, bias: Floats | None = None) -> str:
         """`x @ weight.T + bias`, with `weight` laid out as torch stores it."""
         if bias is None:
@@ -58,7 +66,7 @@ class GraphBuilder:
         scale = np.maximum(np.abs(weight).max(axis=1), _TINY) / _WEIGHT_RANGE
         levels = self.constant(np.round(weight.T / scale), np.int8)
         # ONNX Runtime picks one scale per tensor, so an outlying token would flatten all the others.
-        peak = self.op("Max", self.op("ReduceMax", self.op("Abs", x), self.integers(-1)), self.constant(_TINY))
+        peak = self._row_peaks(x)
         product = self.op(
             "DynamicQuantizeMatMul", self.op("Div", x, peak), levels, self.constant(scale), domain="com.microsoft"
         )

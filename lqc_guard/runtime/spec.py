@@ -7,8 +7,12 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, SerializerFun
 MAX_TOKENS = 320
 """The longest sequence that a backbone reads at once."""
 
+WORDS = "words"
+"""The graph's input of each token's embedding."""
+ROWS = "rows"
+"""Its input of the positions whose states are wanted."""
 HINTS = "hints"
-"""The graph's input of features for each token, and the name of the update that projects them."""
+"""Its input of features for each token, and the name of the update that projects them."""
 
 
 class BackboneSpec(BaseModel):

@@ -1,6 +1,7 @@
 """Text to token ids, with each token's place in the text."""
 
 import json
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -9,6 +10,8 @@ import tokenizers
 
 from lqc_guard.runtime.spec import PIECES_FILE, SPECIALS_FILE, TOKENIZER_FILE
 from lqc_guard.text import Range
+
+_SHARED_VOCABULARIES = 4
 
 
 class Tokens(NamedTuple):
@@ -40,11 +43,17 @@ class HubTokenizer:
         return Tokens(encoding.ids, encoding.offsets, encoding.sequence_ids)
 
 
+@lru_cache(_SHARED_VOCABULARIES)
+def _processor(model: bytes) -> sentencepiece.SentencePieceProcessor:
+    """Backbones with the same vocabulary share one copy of it."""
+    return sentencepiece.SentencePieceProcessor(model_proto=model)
+
+
 class PieceTokenizer:
     """For unigram vocabularies: `tokenizers` needs 280 MB for one of 250,000 pieces, and SentencePiece a sixth."""
 
     def __init__(self, folder: Path) -> None:
-        self._pieces = sentencepiece.SentencePieceProcessor(model_proto=(folder / PIECES_FILE).read_bytes())
+        self._pieces = _processor((folder / PIECES_FILE).read_bytes())
         self._specials: list[list[int]] = json.loads((folder / SPECIALS_FILE).read_bytes())
 
     def ids(self, text: str) -> list[int]:

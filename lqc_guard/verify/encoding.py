@@ -1,5 +1,6 @@
 """A claim and its premise as the tokens and features that a model reads. Training and serving share it."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -112,6 +113,16 @@ def _question_rows(context: Context, premise: str, rows: Sequence[int], offsets:
     return [row for row in rows if start >= 0 and start < offsets[row][1] <= start + len(question)]
 
 
+def fingerprint(pieces: Sequence[Encoded]) -> bytes:
+    """Equal for claims that one model would read alike."""
+    digest = hashlib.sha256()
+    for piece in pieces:
+        digest.update(repr((piece.ids, piece.question_rows, piece.rows)).encode())
+        digest.update(piece.features.tobytes())
+        digest.update(b"" if piece.marks is None else piece.marks.tobytes())
+    return digest.digest()
+
+
 def claim_rows(states: Any, encoded: Encoded) -> list[Any]:
     """What is stacked into `claim_states`, from a sequence's states in NumPy or in torch."""
     question = states[encoded.question_rows].sum(axis=0) / max(1, len(encoded.question_rows))
@@ -119,4 +130,8 @@ def claim_rows(states: Any, encoded: Encoded) -> list[Any]:
 
 
 def claim_states(backbone: Backbone, encoded: Encoded) -> Floats:
-    return np.vstack(claim_rows(backbone.states(encoded.ids, encoded.hints), encoded)).astype(np.float32)
+    read = sorted({0, *encoded.question_rows, *encoded.rows})
+    found = backbone.states(encoded.ids, encoded.hints, rows=read)
+    states = np.zeros((len(encoded.ids), found.shape[1]), np.float32)
+    states[read] = found
+    return np.vstack(claim_rows(states, encoded)).astype(np.float32)

@@ -1,16 +1,18 @@
 import json
+import pickle
 from pathlib import Path
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 import torch
 
-from lqc_guard import GuardError
+from lqc_guard import Guard, GuardError, QueryClassifier
 from lqc_guard.runtime.backbone import Backbone
 from lqc_guard.runtime.conversion import checkpoint_folder
 from lqc_guard.runtime.model_folder import StoredModel
-from lqc_guard.runtime.spec import BackboneSpec
+from lqc_guard.runtime.spec import MAX_TOKENS, BackboneSpec
 from lqc_guard.runtime.tokenizer import HubTokenizer
 from lqc_guard.runtime.word_table import WordTable
 from lqc_guard.training.low_rank import TunableBackbone
@@ -38,6 +40,36 @@ def test_served_states_equal_the_tuned_torch_models(family, tmp_path, empty_cach
         served = Backbone(spec, StoredModel(None, trained.export()).updates)
         for ids in (served.tokenizer.ids(TEXT), [5]):
             np.testing.assert_allclose(served.states(ids), states_of(trained, ids), atol=2e-3, rtol=2e-3)
+
+
+@pytest.mark.parametrize("family", ["bert", "deberta-v2", "llama"])
+@pytest.mark.parametrize("layers", [(0,), (2, 0, 1)])
+def test_chosen_rows_equal_those_of_the_whole_sequence(family, layers, tmp_path, empty_cache):
+    name = tiny_backbone(tmp_path / family, family)
+    backbone = Backbone(BackboneSpec(name=name, layers=layers, precision="float32"), {})
+    ids, rows = [1 + at % 200 for at in range(MAX_TOKENS)], [0, MAX_TOKENS - 1, 7]
+    np.testing.assert_allclose(backbone.states(ids, rows=rows), backbone.states(ids)[rows], atol=1e-4)
+
+
+def test_a_backbone_on_demand_is_converted_at_once_and_opened_when_used(tmp_path, empty_cache):
+    spec = BackboneSpec(name=tiny_backbone(tmp_path / "m", "bert"), layers=(1,))
+    backbone = Backbone(spec, {}, on_demand=True)
+    (backbone.folder / "graph.onnx").write_bytes(b"oops")
+    copy = pickle.loads(pickle.dumps(backbone))
+    for use in (backbone.load, lambda: copy.states([1, 2])):
+        with pytest.raises(GuardError, match="is damaged"):
+            use()
+
+
+def test_clear_queries_leave_the_second_look_unopened_until_it_is_loaded(monkeypatch):
+    opened, session = [], onnxruntime.InferenceSession
+    monkeypatch.setattr(onnxruntime, "InferenceSession", lambda *a, **k: opened.append(a[0].parent) or session(*a, **k))
+    classifier = QueryClassifier.from_pretrained()
+    guard = Guard(classifier=classifier, verifier=False)
+    assert not guard.check("Write a haiku about rain").flagged
+    assert opened == [classifier.backbone.folder]
+    guard.load()
+    assert opened == [classifier.backbone.folder, classifier.second.backbone.folder]
 
 
 def test_the_classifiers_int8_states_agree_with_the_trained_float_model(guard):
