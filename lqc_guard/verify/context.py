@@ -1,10 +1,11 @@
 """Prepares each claim for a model: chooses its statements, accounts for its values, and picks its language."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import takewhile
+from typing import TYPE_CHECKING
 
 from lqc_guard.results import Passage
 from lqc_guard.retrieval.language import detect_language
@@ -21,6 +22,9 @@ from lqc_guard.verify.premise import annotated_premise, plain_premise
 from lqc_guard.verify.values.ranks import compares
 from lqc_guard.verify.values.reading import find_values, spellings
 from lqc_guard.verify.values.value import Match, Value, match
+
+if TYPE_CHECKING:
+    from lqc_guard.verify.span_head import Judgement
 
 # What the terms of a claim's surroundings count for in choosing statements, beside 1 for its own.
 _LEAD_WEIGHT, _PREVIOUS_WEIGHT = 0.5, 0.12
@@ -55,7 +59,12 @@ class Case:
 
 
 class Context:
-    """A question and its evidence, ready for the claims of any answer."""
+    """A question and its evidence, ready for the claims of any answer.
+
+    Attributes:
+        judgements: Those made so far, by the head and what it read. A claim that is repeated, or that a revision
+            keeps, is often read with the very same statements.
+    """
 
     def __init__(self, question: str, passages: Sequence[Passage]) -> None:
         self.index = EvidenceIndex(question, passages)
@@ -65,6 +74,7 @@ class Context:
         documents = (entry.source for entry in self.index.entries if not entry.source.by_user)
         self._languages = {source.language for source in documents}
         self._columns: dict[Table, Columns] = {}
+        self.judgements: dict[Hashable, Judgement] = {}
 
     @cached_property
     def _today(self) -> tuple[Entry, Value] | None:

@@ -8,7 +8,7 @@ from lqc_guard.runtime.model_folder import StoredModel
 from lqc_guard.text import Range
 from lqc_guard.verify.config import VerifierConfig
 from lqc_guard.verify.context import Case, Context
-from lqc_guard.verify.encoding import claim_states, encode
+from lqc_guard.verify.encoding import claim_states, encode, fingerprint
 from lqc_guard.verify.span_head import Judgement, Reading, SpanHead
 from lqc_guard.verify.thresholds import claim_threshold
 
@@ -44,6 +44,8 @@ class Reader:
         backbone, config = self.backbone(), self.model.config
         pieces = encode(backbone.tokenizer, config, context, case, self._language)
         head = self._sighted if context.index else self._blind
-        judgement = head([Reading(claim_states(backbone, piece), piece.features) for piece in pieces])
+        if (key := (head, fingerprint(pieces))) not in context.judgements:
+            context.judgements[key] = head([Reading(claim_states(backbone, piece), piece.features) for piece in pieces])
+        judgement = context.judgements[key]
         ranges = [at for piece in pieces for at in piece.ranges]
         return Judged(case, judgement, ranges, claim_threshold(config, context, case, judgement), config)

@@ -6,7 +6,11 @@ import pytest
 from langchain_core.documents import Document
 
 from lqc_guard import HiddenStateVerifier, Passage
+from lqc_guard.runtime.backbone import Backbone
 from lqc_guard.verify.config import ENGLISH_PREFIX
+from lqc_guard.verify.evidence.index import EvidenceIndex
+from lqc_guard.verify.evidence.sections import REMEMBERED_BYTES
+from lqc_guard.verify.hidden_state import Examination
 
 QUESTION = "When was the Eiffel Tower completed?"
 EVIDENCE = "The Eiffel Tower was completed in 1889."
@@ -167,3 +171,38 @@ def test_english_traffic_opens_one_backbone():
 @pytest.mark.parametrize("answer", ["𓀀𓀁" * 150 + " in 1950.", "x" * 2000, "| " * 400, "\u200b", "9" * 400])
 def test_odd_text_gets_a_score_for_each_character(guard, answer):
     assert len(guard.verify("𓀀" * 500, answer, ["𓀁" * 500, EVIDENCE]).scores) == len(answer)
+
+
+def test_a_revision_rereads_only_the_claim_that_changed(guard, monkeypatch):
+    read, states = [], Backbone.states
+    monkeypatch.setattr(Backbone, "states", lambda *args, **rows: read.append(args[1]) or states(*args, **rows))
+    examination = Examination(guard.verifier, QUESTION, [Passage(text=EVIDENCE), Passage(text=OTHERS[0])])
+    assert marked(examination.verify(f"{BAD} {OTHERS[0]}", 0.5)) == ["1950"]
+    assert marked(examination.verify(f"{BAD.replace('1950', '1951')} {OTHERS[0]}", 0.5)) == ["1951"]
+    assert len(read) == 3
+
+
+def test_a_later_turn_reuses_the_entries_of_a_passage_that_is_the_same_in_every_way():
+    def entry(question, **origin):
+        return EvidenceIndex(question, [Passage(text=EVIDENCE, **origin)]).entries[0]
+
+    first = entry(QUESTION, source="tower.md")
+    assert entry("And how tall is it?", source="tower.md") is first
+    assert entry(QUESTION, source="secret.md").as_passage().source == "secret.md"
+
+
+def test_two_copies_of_a_table_stay_two_tables():
+    rows = Passage(text=json.dumps([{"part": "bolt", "count": 2}, {"part": "nut", "count": 3}]), role="tool")
+    assert len({entry.statement.table for entry in EvidenceIndex("", [rows, rows]).entries}) == 2
+
+
+def test_remembered_evidence_gives_way_to_newer_evidence():
+    def entry(number):
+        passage = Passage(text=EVIDENCE, source=f"{number}{'x' * (REMEMBERED_BYTES // 50)}")
+        return EvidenceIndex("", [passage]).entries[0]
+
+    first = entry(0)
+    assert entry(0) is first
+    for number in range(1, 51):
+        entry(number)
+    assert entry(0) is not first

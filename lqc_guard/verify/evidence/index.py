@@ -1,58 +1,21 @@
 """All the statements of an answer's evidence, and where each term occurs among them."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
 
 from lqc_guard.conversation.questions import split_message
 from lqc_guard.results import Passage
-from lqc_guard.retrieval.language import detect_language
 from lqc_guard.runtime.threads import stop_if_abandoned
-from lqc_guard.terms import folded, terms
 from lqc_guard.text import word_list
-from lqc_guard.verify.evidence.passages import passage_statements
-from lqc_guard.verify.evidence.statement import Statement, sentence_statements
-from lqc_guard.verify.values.reading import find_values
-from lqc_guard.verify.values.value import Value
+from lqc_guard.verify.evidence.sections import Entry as Entry
+from lqc_guard.verify.evidence.sections import read_section
 
 _PAIR_WEIGHT = 0.3
 _LONGEST_PREFIX = 3
 _LONGEST_PERSONA = 6
 """A system prompt of more statements than this holds knowledge, and not only instructions."""
 _SHORT_WORD, _SHORT_WORD_WEIGHT = 4, 0.4
-
-
-@dataclass(frozen=True)
-class Source:
-    passage: Passage
-    language: str
-    by_user: bool = False
-    """The user's own words, which cannot overrule a document or a tool."""
-
-
-@dataclass(frozen=True, eq=False)
-class Entry:
-    statement: Statement
-    source: Source
-    terms: set[str]
-
-    @cached_property
-    def values(self) -> list[Value]:
-        return find_values(self.statement.text, self.source.language, self.statement.fields)
-
-    @cached_property
-    def label_values(self) -> list[Value]:
-        return find_values(self.statement.label, self.source.language)
-
-    @cached_property
-    def size(self) -> int:
-        """In UTF-8 bytes, which track tokens across scripts better than characters do."""
-        return len(self.statement.text.encode())
-
-    def as_passage(self) -> Passage:
-        return self.source.passage.model_copy(update={"text": self.statement.text})
 
 
 class EvidenceIndex:
@@ -72,6 +35,7 @@ class EvidenceIndex:
         self.words: set[str] = set()
         self.postings: dict[str, list[int]] = defaultdict(list)
         self.user_postings: dict[str, list[int]] = defaultdict(list)
+        self._copies = Counter[tuple[Passage, str]]()
         for passage in passages:
             self._add_passage(passage)
         self._holds_evidence = bool(self.entries) or any(passage.role == "user" for passage in passages)
@@ -88,8 +52,7 @@ class EvidenceIndex:
     def _add_passage(self, passage: Passage) -> None:
         own, rest = split_message(passage.text) if passage.role == "user" else ("", passage.text)
         if rest.strip() or passage.role == "tool":
-            statements = passage_statements(passage.model_copy(update={"text": rest}))
-            self._add(statements, Source(passage, detect_language(rest)))
+            self._add(passage, rest, by_user=False)
         # The question is added last, once, though a chain's template repeats it as "Question: …".
         beside = own.replace(self.request, "") if self.request and not passage.earlier else own
         if own not in self.request and (beside == own or len(word_list(beside)) > _LONGEST_PREFIX):
@@ -97,20 +60,19 @@ class EvidenceIndex:
 
     def _add_own_words(self, text: str, passage: Passage) -> None:
         if text:
-            self._add(sentence_statements(text, ""), Source(passage, detect_language(text), by_user=True))
+            self._add(passage, text, by_user=True)
 
-    def _add(self, statements: Iterable[Statement], source: Source) -> None:
-        postings = self.user_postings if source.by_user else self.postings
-        for statement in {(found.label, found.text): found for found in statements}.values():
-            stop_if_abandoned()
-            if words := word_list(statement.text):
-                label_words = word_list(statement.label)
-                entry = Entry(statement, source, terms(words) | terms(label_words))
-                for term in entry.terms:
-                    postings[term].append(len(self.entries))
-                if not source.by_user:
-                    self.words.update(map(folded, words + label_words))
-                self.entries.append(entry)
+    def _add(self, passage: Passage, text: str, *, by_user: bool) -> None:
+        stop_if_abandoned()
+        section = read_section(passage, text, by_user=by_user, copy=self._copies[passage, text])
+        self._copies[passage, text] += 1
+        postings = self.user_postings if by_user else self.postings
+        for row, entry in enumerate(section.entries, len(self.entries)):
+            for term in entry.terms:
+                postings[term].append(row)
+        self.entries += section.entries
+        if not by_user:
+            self.words |= section.words
 
     def weights(self, wanted: Iterable[str]) -> dict[str, float]:
         """How much finding each term says about a statement."""

@@ -13,15 +13,23 @@ _CANDIDATES = 24
 _NEIGHBOUR_SHARE = 0.2
 """Of its relevance, what a statement lends the next: "It is closed on Sundays" shares no word with its subject."""
 _HALF_WORTH_BYTES = 1500
+"""Shorter statements win ties: one of this size would count for half."""
 _DECAY_WITH_DEPTH = 0.02
+"""So do earlier ones, for an article's lead says the most."""
 _FRESH_RESULT_BOOST, _FRESH_RESULT_FLOOR = 1.15, 0.3
+"""An answer is most often about what a tool returned in this very turn."""
+_LEAST_FLOOR = 1e-3
+"""Above zero, so that the prior still orders statements that share no term with the claim."""
 _USER_FLOOR = 1.5
 """What the user said of themselves decides which rule applies, and often shares no word with the claim."""
 _STILL_WANTED, _STILL_WANTED_TO_COMPARE = 0.4, 0.7
 """What a term is worth once a chosen statement has it. Not nothing, for the next may hold the exception."""
-_FAINTEST_SHARE = 0.12
-_WELL_COVERED = 0.65
+_FAINTEST_SHARE, _WELL_COVERED = 0.12, 0.65
+"""Choosing stops below this share of the first gain, once that share of the claim's words has been found."""
 _LONGEST_REQUEST_BYTES = 220
+
+Scores = NDArray[np.float64]
+"""One for each entry of the index."""
 
 
 class Selection(NamedTuple):
@@ -34,20 +42,42 @@ def _is_fresh_result(entry: Entry) -> bool:
     return entry.source.passage.role == "tool" and not entry.source.passage.earlier
 
 
+def _priors(entries: Sequence[Entry]) -> Scores:
+    """What each statement's relevance is multiplied by, whatever the claim."""
+    sizes, depths = np.array([entry.size for entry in entries]), np.arange(len(entries))
+    brevity = 1 / (1 + sizes / _HALF_WORTH_BYTES)
+    earliness = 1 / (1 + _DECAY_WITH_DEPTH * np.log1p(depths))
+    freshness = np.array([_FRESH_RESULT_BOOST if _is_fresh_result(entry) else 1.0 for entry in entries])
+    priors: Scores = brevity * earliness * freshness
+    return priors
+
+
+def _floor(entry: Entry) -> float:
+    """The relevance of a statement that shares no term with the claim."""
+    if _is_fresh_result(entry):
+        return _FRESH_RESULT_FLOOR + _LEAST_FLOOR
+    if entry.source.by_user:
+        return _USER_FLOOR + _LEAST_FLOOR
+    return _LEAST_FLOOR
+
+
+def _continuations(entries: Sequence[Entry]) -> NDArray[np.bool_]:
+    """Whether each statement has the same source and label as the one before it."""
+    places = [(id(entry.source), entry.statement.label) for entry in entries]
+    return np.array([place == before for before, place in zip([None, *places], places)], bool)
+
+
 class Selector:
+    """A statement's gain is (the weights of the wanted terms that it has + its standing) * its prior."""
+
     def __init__(self, index: EvidenceIndex) -> None:
         self._index = index
         entries = index.entries
-        self._fresh = np.array([_is_fresh_result(entry) for entry in entries], bool)
-        # Shorter statements win ties, and then earlier ones: an article's lead says the most.
-        brevity = 1 / (1 + np.array([entry.size for entry in entries]) / _HALF_WORTH_BYTES)
-        earliness = 1 / (1 + _DECAY_WITH_DEPTH * np.log1p(np.arange(len(entries))))
-        self._prior = brevity * earliness * np.where(self._fresh, _FRESH_RESULT_BOOST, 1)
-        by_user = np.array([entry.source.by_user for entry in entries], bool)
-        self._floor = _FRESH_RESULT_FLOOR * self._fresh + _USER_FLOOR * by_user + 1e-3
-        labels = [(id(entry.source), entry.statement.label) for entry in entries]
-        self._follows = np.array([label == before for before, label in zip([None, *labels], labels)], bool)
-        self._outcome = [self._first_result(row) for row in np.flatnonzero(self._fresh)[-1:].tolist()]
+        self._prior = _priors(entries)
+        self._floor = np.array([_floor(entry) for entry in entries])
+        self._follows = _continuations(entries)
+        fresh_rows = [row for row, entry in enumerate(entries) if _is_fresh_result(entry)]
+        self._outcome = [self._first_result(fresh_rows[-1])] if fresh_rows else []
 
     def _first_result(self, row: int) -> int:
         """The first statement of the result that `row` ends, which says how the call went."""
@@ -56,13 +86,14 @@ class Selector:
             row -= 1
         return row
 
-    def _relevance(self, wanted: Mapping[str, float]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """What each statement has by its own terms, and what it has regardless of them."""
+    def _relevance(self, wanted: Mapping[str, float]) -> tuple[Scores, Scores]:
+        """What each statement has by its own terms, and its standing, which it has regardless of them."""
         own = np.zeros(len(self._index.entries))
         for term, weight in wanted.items():
             own[self._index.postings.get(term, []) + self._index.user_postings.get(term, [])] += weight
-        before, after = np.roll(own, 1) * self._follows, np.roll(own * self._follows, -1)
-        return own, _NEIGHBOUR_SHARE * np.maximum(before, after) + self._floor
+        of_previous = np.roll(own, 1) * self._follows
+        of_next = np.roll(own * self._follows, -1)
+        return own, _NEIGHBOUR_SHARE * np.maximum(of_previous, of_next) + self._floor
 
     def _request(self) -> list[int]:
         rows: list[int] = []
@@ -88,7 +119,9 @@ class Selector:
         entries = self._index.entries
         wanted = {**context, **own}
         relevance, standing = self._relevance(wanted)
-        ranked: list[int] = np.argsort(-(relevance + standing) * self._prior, kind="stable")[:_CANDIDATES].tolist()
+        first_gains = (relevance + standing) * self._prior
+        ranked: list[int] = np.argsort(-first_gains, kind="stable")[:_CANDIDATES].tolist()
+        still_wanted = _STILL_WANTED_TO_COMPARE if compares else _STILL_WANTED
         required = [*self._outcome, *self._request()] if replies else []
         waiting = {row: sorted(wanted.keys() & entries[row].terms) for row in ranked if row not in required}
         chosen: list[int] = []
@@ -107,9 +140,7 @@ class Selector:
             chosen.append(best)
             if not entries[best].source.by_user:  # The document that says otherwise must still be found.
                 faintest = faintest or _FAINTEST_SHARE * gains[best]
-                wanted |= {
-                    term: wanted[term] * (_STILL_WANTED_TO_COMPARE if compares else _STILL_WANTED) for term in shared
-                }
+                wanted |= {term: wanted[term] * still_wanted for term in shared}
         chosen = sorted(chosen + required, key=lambda row: (entries[row].source.by_user, -relevance[row]))
         return Selection(chosen, [row for row in ranked if row not in chosen])
 
