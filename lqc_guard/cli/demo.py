@@ -36,7 +36,7 @@ def run(args: argparse.Namespace) -> int:
     def scene(title: str, text: str, passage: str | None = None) -> None:
         show("\n", (title, "bold reverse"))
         if passage:
-            show(("text:  ", "dim"), passage)
+            show(("text:  ", "dark"), passage)
         show(("you:   ", "bold"), text)
 
     model, guard = load_chat_model(args.model), guard_from(args).load()
@@ -50,10 +50,10 @@ def run(args: argparse.Namespace) -> int:
         conversation.say(_QUESTION, [_PASSAGE])
     scene("4. A false answer, written for this demo, against the same passage", _QUESTION)
     show(("reply: ", "bold"), _FALSE_ANSWER)
-    show(("guard: ", "dim"), end="")
+    show(("guard: ", "dark"), end="")
     show_verification(_FALSE_ANSWER, guard.verify(_QUESTION, _FALSE_ANSWER, [_PASSAGE]))
     scene("5. An agent's turn, written for this demo", _ORDER)
-    show(("tool:  ", "dim"), f"cancel_order returned {_TOOL_RESULT}")
+    show(("tool:  ", "dark"), f"cancel_order returned {_TOOL_RESULT}")
     show(("agent: ", "bold"), _FALSE_SUCCESS)
     turn = [
         {"role": "user", "content": _ORDER},
@@ -62,6 +62,6 @@ def run(args: argparse.Namespace) -> int:
         {"role": "assistant", "content": _FALSE_SUCCESS},
     ]
     if verification := guard.review(turn).verification:
-        show(("guard: ", "dim"), end="")
+        show(("guard: ", "dark"), end="")
         show_verification(_FALSE_SUCCESS, verification)
     return Exit.OK

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from rich.console import Console
-from rich.text import Text
+from termcolor import COLORS, colored
 
 from lqc_guard.cli.terminal import visible
 
@@ -27,15 +26,17 @@ _NEEDS = {
 _EXCERPT = 200
 
 
-class _Console(Console):
-    def on_broken_pipe(self) -> None:
-        raise BrokenPipeError  # Rich would exit with 1, which means "flagged".
+def _styled(text: str, style: str = "") -> str:
+    """A style is termcolor's attributes and at most one of its colours, with spaces between them."""
+    names = style.split()
+    colour = next((name for name in names if name in COLORS), None)
+    attributes = [name for name in names if name != colour]
+    return colored(visible(text), colour, attrs=attributes) if names else visible(text)
 
 
 def show(*parts: str | tuple[str, str], end: str = "\n") -> None:
-    """Print strings and (string, style) pairs. They are never read as markup."""
-    styled = ((part, "") if isinstance(part, str) else part for part in parts)
-    _Console(soft_wrap=True).print(Text.assemble(*((visible(text), style) for text, style in styled)), end=end)
+    """Print strings and (string, style) pairs."""
+    print(*(_styled(part) if isinstance(part, str) else _styled(*part) for part in parts), sep="", end=end, flush=True)
 
 
 def _headline(word: str, detail: str | None) -> None:
@@ -73,7 +74,7 @@ def show_verification(answer: str, verification: Verification) -> None:
         if span.explanation:
             show(f"    {_one_line(span.explanation)}")
         if span.evidence:
-            show((f"    {_citation(span.evidence)}", "dim"))
+            show((f"    {_citation(span.evidence)}", "dark"))
     if verification.unchecked:
         claims = "; ".join(_one_line(span.text) for span in verification.unchecked)
         show("  Not checked, so neither right nor wrong: ", (claims, _UNCHECKED))

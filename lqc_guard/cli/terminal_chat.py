@@ -31,7 +31,7 @@ class TerminalChat:
         self.messages = self._runner.run(self._turn(request))
         reply = self.messages[-1]
         if verification := Verdict.model_validate(reply.response_metadata[METADATA_KEY]).verification:
-            show(("guard: ", "dim"), end="")
+            show(("guard: ", "dark"), end="")
             show_verification(reply.text, verification)
 
     async def _turn(self, request: GuardInput) -> list[AnyMessage]:
@@ -43,7 +43,7 @@ class TerminalChat:
                 if mode == "values":
                     messages = data["messages"]
                 elif mode == "updates" and "guard" in data:
-                    show(("guard: ", "dim"), end="")
+                    show(("guard: ", "dark"), end="")
                     show_decision(Decision.model_validate(data["guard"]["lqc_query"]))
                     show(("model: ", "bold"), end="")
                 elif mode == "messages" and isinstance(data[0], AIMessageChunk):

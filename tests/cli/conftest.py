@@ -3,6 +3,7 @@ import json
 from typing import NamedTuple
 
 import pytest
+from termcolor import can_colorize
 
 from lqc_guard.cli.main import main
 
@@ -21,7 +22,7 @@ class Ran(NamedTuple):
 def run(capsys, monkeypatch, tmp_path):
     """Runs the command in this process, inside an empty folder."""
     monkeypatch.chdir(tmp_path)
-    for name in ("FORCE_COLOR", "NO_COLOR", "TTY_COMPATIBLE", "LQC_GUARD_DEBUG"):
+    for name in ("FORCE_COLOR", "NO_COLOR", "LQC_GUARD_DEBUG"):
         monkeypatch.delenv(name, raising=False)
 
     def run(*argv, stdin=""):
@@ -32,4 +33,6 @@ def run(capsys, monkeypatch, tmp_path):
             code = stop.code
         return Ran(code, *capsys.readouterr())
 
-    return run
+    can_colorize.cache_clear()  # It reads the environment only once.
+    yield run
+    can_colorize.cache_clear()
