@@ -14,6 +14,8 @@ from lqc_guard.verify.values.vocabulary import COUNT
 
 _MOST_ROWS = 300
 """A longer table is only counted."""
+_MOST_COLUMNS = 32
+"""Each group of rows has a total in each column, so a wider table is only totalled as a whole."""
 _LONGEST_CELL = 40
 _NAMED_COST, _UNNAMED_COST, _STEP_COST = 0.5, 1.5, 1.0
 
@@ -62,6 +64,8 @@ class Columns:
         count, name = len(self._table.rows), self._table.name
         yield Calculation(0.0, count, COUNT, f"the number of {name}", about=_stems(name))
         yield from self._totals(range(len(self._rows)), "", _NAMED_COST, said)
+        if len(self.values) > _MOST_COLUMNS:
+            return
         for (key, text), rows in self._groups.items():
             is_named = bool((_stems(text) | _stems(key)) & said)
             if 1 < len(rows) < count:
