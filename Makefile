@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint fix wheel-test
+.PHONY: install demo test lint fix fuzz wheel-test
 
 install: .venv/.dev
 
@@ -25,6 +25,10 @@ lint: .venv/.dev
 fix: .venv/.dev
 	$(BIN)/ruff check --fix .
 	$(BIN)/ruff format .
+
+fuzz: .venv/.dev
+	$(BIN)/python -m pip install atheris
+	$(BIN)/python -m fuzz $(ARGS)
 
 wheel-test:
 	PYTHON=$(PYTHON) bash .ci/wheel
