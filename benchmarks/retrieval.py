@@ -8,7 +8,8 @@ from statistics import fmean
 from urllib.parse import unquote
 
 from lqc_guard import Guard, Verification
-from recipes.sources import Row, Sources
+from recipes.sources import Sources
+from recipes.written import Row
 from tests.fake_wikipedia import FakeWikipedia
 
 LANGUAGES = ("de", "fi", "sv")

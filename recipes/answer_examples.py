@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
-from typing import TypeVar
+from typing import NamedTuple
 
 from lqc_guard import inputs
 from lqc_guard.results import Passage
@@ -15,7 +15,8 @@ from lqc_guard.training.examples import AnswerExample, highest
 from lqc_guard.verify.claims import read_claims
 from recipes.edits import comparison_edits, edited, is_checkable, name_edits, value_edits
 from recipes.exact_cases import signed_twins, table_twins
-from recipes.sources import Row, Sources
+from recipes.sampling import Item, some
+from recipes.sources import Sources
 from recipes.twins import (
     conversation_rows,
     conversation_twins,
@@ -24,18 +25,62 @@ from recipes.twins import (
     twins,
     written_rows,
 )
+from recipes.written import Row
 
-Item = TypeVar("Item")
 Examples = Iterator[AnswerExample]
 
 TWIN_FILES = ("reference", "business", "multilingual", "conversational", "distractors", "agent")
 _NOISY = 0.6
 """The weight of rows whose labels are a model's, or often wrong."""
+_MUSHROOM_ROWS = 500
+_RESTATED_SHARE, _LONGEST_RESTATED = 0.5, 300
+_ENGLISH_EVIDENCE_SHARE, _LONGEST_EVIDENCE_SENTENCE = 0.4, 400
+_CASES_PER_TABLE, _TABLES_PER_SIGNED_CASE = 2, 6
+_MOST_OUTSIDE_CLAIMS = 2
+
+
+class _EnglishSizes(NamedTuple):
+    """The most rows of each sort in an epoch. A share is that of the conversations which also get a value changed."""
+
+    edit_share: float = 0.25
+    short_twins: int = 1000
+    tables: int = 330
+    ragtruth: int = 3000
+    right_ragtruth: int = 500
+    right_faithjudge: int = 450
+    wrong_faithjudge: int = 300
+    xquad: int = 150
+    outside_twins: int = 250
+    outside_mushroom: int = 120
+    claim_free: int = 250
+
+
+class _MultilingualSizes(NamedTuple):
+    edit_share: float = 0.4
+    english_conversations: int = 350
+    foreign_twins: int = 450
+    any_twins: int = 250
+    tables: int = 50
+    mfava: int = 500
+    xquad: int = 300
+    outside_mushroom: int = 130
+    claim_free: int = 200
+
+
+class _BlindSizes(NamedTuple):
+    model_labelled_mushroom: int = 400
+    false_twins: int = 400
+    conversations: int = 250
+    claim_free: int = 500
+
+
+_ENGLISH, _MULTILINGUAL, _BLIND = _EnglishSizes(), _MultilingualSizes(), _BlindSizes()
 
 
 def from_row(row: Row, source: str) -> AnswerExample:
     soft = {(label["start"], label["end"]): label["prob"] for label in row.get("soft_labels", [])}
-    spans = soft if soft and row["spans"] else dict.fromkeys(map(tuple, row["spans"]), 1.0)
+    hard = dict.fromkeys(map(tuple, row["spans"]), 1.0)
+    spans = soft if soft and hard else hard
     return AnswerExample(row["question"], row["answer"], inputs.passages(row["evidence"]), spans, source, row["lang"])
 
 
@@ -47,6 +92,19 @@ def _claim_ranges(example: AnswerExample) -> list[Range]:
     return [(claim.start, claim.end) for claim in read_claims(example.answer).claims]
 
 
+def _in_language(rows: Iterable[Row], *, english: bool) -> list[Row]:
+    """Those in English, or those in any other language."""
+    return [row for row in rows if (row["lang"] == "en") == english]
+
+
+def _true_answer(conversation: Row) -> AnswerExample:
+    return next(conversation_twins(conversation))
+
+
+def _has_digit(text: str) -> bool:
+    return bool(re.search(r"\d", text))
+
+
 class Mixture:
     """Draws examples. Each epoch has a seed of its own, and so meets other rows of the large sets."""
 
@@ -56,11 +114,17 @@ class Mixture:
         self._twins = [row for name in TWIN_FILES for row in written_rows(name)]
 
     def _some(self, rows: Iterable[Item], most: int) -> list[Item]:
-        listed = list(rows)
-        return self._rng.sample(listed, min(most, len(listed)))
+        return some(rows, most, self._rng)
 
     def _public(self, name: str, most: int, keep: Callable[[Row], object] = bool) -> list[AnswerExample]:
         return [from_row(row, name) for row in self._some(filter(keep, self._sources.rows(f"answers/{name}")), most)]
+
+    def _mushroom_answers(self, *, english: bool) -> list[AnswerExample]:
+        """The model for other languages learns from the English ones too."""
+        return self._public("mushroom", _MUSHROOM_ROWS, lambda row: not english or row["lang"] == "en")
+
+    def _unrelated_evidence(self) -> Sequence[Passage]:
+        return next(short_twins(self._rng.choice(self._twins))).evidence
 
     def _written(self, rows: Iterable[Row], edit_share: float) -> Examples:
         for row in rows:
@@ -71,7 +135,7 @@ class Mixture:
                 edits = self._some(values, 1) + self._some(comparison_edits(true), 1)
                 yield from (edited(true, edit) for edit in edits if is_checkable(true, edit[0]))
 
-    def _sampled_claims(self, examples: Iterable[AnswerExample], wrong: int, right: int) -> Examples:
+    def _sampled_claims(self, examples: Iterable[AnswerExample], *, wrong: int, right: int) -> Examples:
         """Of each long answer, at most so many wrong and right claims."""
         for example in examples:
             ranges = _claim_ranges(example)
@@ -85,38 +149,44 @@ class Mixture:
             names = name_edits(example, self._rng) if example.lang == "en" else ()
             right = [at for at in _claim_ranges(example) if is_checkable(example, at)]
             edits = [*value_edits(example, self._rng), *names]
-            for claim, edit in self._some(((at, e) for at in right for e in edits if at[0] <= e[0][0] < at[1]), 1):
+            within = [(claim, (at, text)) for claim in right for at, text in edits if claim[0] <= at[0] < claim[1]]
+            for claim, edit in self._some(within, 1):
                 yield _everywhere(replace(example, focus=[claim]), outside=0.0, claim_free=0.0)
                 yield edited(example, edit)
 
-    def _judged_by_a_model(self, right: int, wrong: int) -> Examples:
+    def _ragtruth(self) -> Examples:
+        examples = self._public("ragtruth", _ENGLISH.ragtruth)
+        yield from self._sampled_claims((example for example in examples if example.spans), wrong=2, right=1)
+        right = self._some((example for example in examples if not example.spans), _ENGLISH.right_ragtruth)
+        yield from self._sampled_claims(right, wrong=0, right=2)
+
+    def _judged_by_a_model(self) -> Examples:
         """Recent LLMs' answers. Of a wrong one, only a lone quote by the judge says where the error is."""
         rows = self._sources.rows("answers/faithjudge")
-        yield from self._sampled_claims(
-            (from_row(row, "faithjudge") for row in self._some((row for row in rows if not row["spans"]), right)), 0, 2
-        )
-        for row in self._some((row for row in rows if row["spans"] and len(row.get("quoted_spans", [])) == 1), wrong):
+        right = self._some((row for row in rows if not row["spans"]), _ENGLISH.right_faithjudge)
+        yield from self._sampled_claims((from_row(row, "faithjudge") for row in right), wrong=0, right=2)
+        located = (row for row in rows if row["spans"] and len(row.get("quoted_spans", [])) == 1)
+        for row in self._some(located, _ENGLISH.wrong_faithjudge):
             example = from_row(row | {"spans": row["quoted_spans"]}, "faithjudge")
-            yield from self._sampled_claims([replace(example, weight=_NOISY)], 1, 0)
+            yield from self._sampled_claims([replace(example, weight=_NOISY)], wrong=1, right=0)
 
     def _without_their_evidence(self, examples: Sequence[AnswerExample]) -> Examples:
         """Facts, true or false, with evidence on something else or with none but the question."""
         for example in examples:
-            other = next(conversation_twins(self._rng.choice(self._conversations))).evidence
-            unrelated = next(short_twins(self._rng.choice(self._twins))).evidence
+            other = _true_answer(self._rng.choice(self._conversations)).evidence
             system = [passage for passage in other if passage.role == "system"]
             asked = Passage(text=example.question, role="user")
-            evidence = self._rng.choice([[asked], [*system, asked], unrelated])
-            focus = [at for at in _claim_ranges(example) if highest(example.spans, at, 0)][:2]
-            yield _everywhere(replace(example, evidence=evidence, spans={}, focus=focus), outside=1.0, claim_free=0.0)
+            evidence = self._rng.choice([[asked], [*system, asked], self._unrelated_evidence()])
+            facts = [at for at in _claim_ranges(example) if highest(example.spans, at, 0)]
+            moved = replace(example, evidence=evidence, spans={}, focus=facts[:_MOST_OUTSIDE_CLAIMS])
+            yield _everywhere(moved, outside=1.0, claim_free=0.0)
 
     def _false_twins(self, rows: Iterable[Row]) -> list[AnswerExample]:
         return [twin for row in rows for twin in self._some(islice(short_twins(row), 1, None), 1)]
 
     def _claim_free(self, most: int) -> Examples:
         for row in self._some(written_rows("no_claim") + written_rows("clarifying"), most):
-            other = next(short_twins(self._rng.choice(self._twins))).evidence
-            evidence = self._rng.choice([other, [Passage(text=row["q"], role="user")]])
+            evidence = self._rng.choice([self._unrelated_evidence(), [Passage(text=row["q"], role="user")]])
             example = AnswerExample(row["q"], row["a"], evidence, source="no claim")
             yield _everywhere(example, claim_free=1.0, outside=0.0)
 
@@ -132,76 +202,80 @@ class Mixture:
         neighbours = defaultdict(set)
         for row in rows:
             neighbours[row["context"]].add(row["answers"][0])
-        for row in self._some((row for row in rows if (row["lang"] == "en") == english), most):
+        for row in self._some(_in_language(rows, english=english), most):
             right = row["answers"][0]
             others = sorted(other for other in neighbours[row["context"]] if other not in right and right not in other)
-            alike = [other for other in others if bool(re.search(r"\d", other)) == bool(re.search(r"\d", right))]
-            passage = in_english[row["id"]] if self._rng.random() < 0.4 else row
-            ranges = [r for r in sentences(passage["context"], 400) if r[0] <= passage["answer_starts"][0] < r[1]]
-            if alike and ranges and "|" not in right:
-                evidence = [Passage(text=passage["context"][slice(*ranges[0])])]
+            alike = [other for other in others if _has_digit(other) == _has_digit(right)]
+            passage = in_english.get(row["id"], row) if self._rng.random() < _ENGLISH_EVIDENCE_SHARE else row
+            context, answer_at = passage["context"], passage["answer_starts"][0]
+            ranges = sentences(context, _LONGEST_EVIDENCE_SENTENCE)
+            evidence = [Passage(text=context[start:end]) for start, end in ranges if start <= answer_at < end]
+            if alike and evidence and "|" not in right:
                 answer = f"⟦{right}|{self._rng.choice(alike)}⟧"
                 yield from twins(AnswerExample(row["question"], answer, evidence, source="xquad", lang=row["lang"]))
 
     def _mushroom(self, *, english: bool) -> Examples:
         """It has almost no right answers, so the first sentence of the evidence serves as one."""
-        for example in self._public("mushroom", 500, lambda row: not english or row["lang"] == "en"):
+        for example in self._mushroom_answers(english=english):
             yield example
-            if self._rng.random() < 0.5:
+            if self._rng.random() < _RESTATED_SHARE and example.evidence:
                 text = re.sub(r"\[\d+\]", "", example.evidence[0].text)
-                restated = replace(example, answer=text[slice(*sentences(text, 300)[0])], spans={}, source="restated")
-                yield _everywhere(restated, outside=0.0)
+                for start, end in sentences(text, _LONGEST_RESTATED)[:1]:
+                    restated = replace(example, answer=text[start:end], spans={}, source="restated")
+                    yield _everywhere(restated, outside=0.0)
 
-    def _exact(self, passages: int) -> Examples:
-        rows = (row for row in self._conversations if row["lang"] == "en")
-        results = {p.text: p for row in rows for p in next(conversation_twins(row)).evidence if p.role != "user"}
-        found = (list(table_twins(passage, 2, self._rng)) for passage in self._some(results.values(), len(results)))
-        yield from (twin for cases in islice(filter(None, found), passages) for twin in cases)
-        yield from (twin for _ in range(passages // 6) for twin in signed_twins(self._rng))
+    def _exact(self, tables: int) -> Examples:
+        """Twins over so many passages that hold a table, and some whose sign is wrong."""
+        evidence = (_true_answer(row).evidence for row in _in_language(self._conversations, english=True))
+        by_text = {passage.text: passage for passages in evidence for passage in passages if passage.role != "user"}
+        shuffled = self._some(by_text.values(), len(by_text))
+        found = (list(table_twins(passage, _CASES_PER_TABLE, self._rng)) for passage in shuffled)
+        for cases in islice(filter(None, found), tables):
+            yield from cases
+        for _ in range(tables // _TABLES_PER_SIGNED_CASE):
+            yield from signed_twins(self._rng)
 
     def english(self) -> Examples:
-        def in_english(rows: Iterable[Row]) -> list[Row]:
-            return [row for row in rows if row["lang"] == "en"]
-
-        yield from self._written(in_english(self._conversations), edit_share=0.25)
-        yield from self._short_twins(in_english(self._twins), 1000)
+        sizes = _ENGLISH
+        yield from self._written(_in_language(self._conversations, english=True), sizes.edit_share)
+        yield from self._short_twins(_in_language(self._twins, english=True), sizes.short_twins)
         yield from self._written(short_conversation_rows(), edit_share=0)
-        yield from self._exact(330)
-        ragtruth = self._public("ragtruth", 3000)
-        yield from self._sampled_claims((e for e in ragtruth if e.spans), 2, 1)
-        yield from self._sampled_claims(self._some((e for e in ragtruth if not e.spans), 500), 0, 2)
-        yield from self._judged_by_a_model(450, 300)
+        yield from self._exact(sizes.tables)
+        yield from self._ragtruth()
+        yield from self._judged_by_a_model()
         yield from self._mushroom(english=True)
-        yield from self._bare_answers(150, english=True)
-        yield from self._without_their_evidence(self._false_twins(self._some(written_rows("reference"), 250)))
-        yield from self._without_their_evidence(self._public("mushroom_model_labelled", 120))
-        yield from self._claim_free(250)
+        yield from self._bare_answers(sizes.xquad, english=True)
+        facts = self._some(written_rows("reference"), sizes.outside_twins)
+        yield from self._without_their_evidence(self._false_twins(facts))
+        yield from self._without_their_evidence(self._public("mushroom_model_labelled", sizes.outside_mushroom))
+        yield from self._claim_free(sizes.claim_free)
 
     def multilingual(self) -> Examples:
-        foreign = [row for row in self._conversations if row["lang"] != "en"]
-        foreign_twins = [row for row in self._twins if row["lang"] != "en"]
-        yield from self._written(foreign, edit_share=0.4)
-        yield from self._written(self._some((row for row in self._conversations if row["lang"] == "en"), 350), 0.25)
-        yield from self._short_twins(foreign_twins, 450)
-        yield from self._short_twins(self._twins, 250)
-        yield from self._exact(50)
+        sizes = _MULTILINGUAL
+        yield from self._written(_in_language(self._conversations, english=False), sizes.edit_share)
+        in_english = self._some(_in_language(self._conversations, english=True), sizes.english_conversations)
+        yield from self._written(in_english, _ENGLISH.edit_share)
+        yield from self._short_twins(_in_language(self._twins, english=False), sizes.foreign_twins)
+        yield from self._short_twins(self._twins, sizes.any_twins)
+        yield from self._exact(sizes.tables)
         yield from self._mushroom(english=False)
-        yield from self._falsified(self._public("mfava", 500))
-        yield from self._bare_answers(300, english=False)
-        yield from self._without_their_evidence(self._public("mushroom", 130))
-        yield from self._claim_free(200)
+        yield from self._falsified(self._public("mfava", sizes.mfava))
+        yield from self._bare_answers(sizes.xquad, english=False)
+        yield from self._without_their_evidence(self._public("mushroom", sizes.outside_mushroom))
+        yield from self._claim_free(sizes.claim_free)
         yield from self._written(short_conversation_rows(), edit_share=0)
 
     def without_evidence(self, *, english: bool) -> Examples:
         """For the head that says which words deserve a check, and which sentences claim nothing."""
-        rows = [row for row in self._conversations if (row["lang"] == "en") == english]
-        examples = self._public("mushroom", 500, lambda row: not english or row["lang"] == "en")
-        examples += self._public("mushroom_model_labelled", 400 * english)
-        examples += [next(conversation_twins(row)) for row in rows if row["suite"] == "chat"]
-        examples += [next(conversation_twins(row)) for row in short_conversation_rows() if row["suite"] == "chat"]
-        examples += self._false_twins(self._some((r for r in self._twins if (r["lang"] == "en") == english), 400))
-        for row in self._some((row for row in rows if row["suite"] != "chat"), 250):
+        sizes, rows = _BLIND, _in_language(self._conversations, english=english)
+        examples = self._mushroom_answers(english=english)
+        if english:
+            examples += self._public("mushroom_model_labelled", sizes.model_labelled_mushroom)
+        examples += [_true_answer(row) for row in (*rows, *short_conversation_rows()) if row["suite"] == "chat"]
+        examples += self._false_twins(self._some(_in_language(self._twins, english=english), sizes.false_twins))
+        for row in self._some((row for row in rows if row["suite"] != "chat"), sizes.conversations):
             true, *false = conversation_twins(row)
             chat = [at for at, label in true.labels["claim_free"].items() if label]
             examples += [replace(true, focus=chat), *self._some(false, 1)]
-        return (replace(example, evidence=[]) for example in (*examples, *self._claim_free(500)))
+        examples += self._claim_free(sizes.claim_free)
+        return (replace(example, evidence=[]) for example in examples)

@@ -6,26 +6,28 @@ from pathlib import Path
 import numpy as np
 
 from lqc_guard.query.classifier import QueryClassifier
-from lqc_guard.query.config import SECOND_OUTPUTS, ClassifierConfig
+from lqc_guard.query.config import SECOND_OUTPUTS
 from lqc_guard.query.encoder import hybrid
 from lqc_guard.query.excerpt import Excerpts
 from lqc_guard.query.second_look import SECOND_HEAD, head_input
 from lqc_guard.results import KINDS
 from lqc_guard.runtime.arrays import Floats, Tensors
-from lqc_guard.runtime.model_folder import StoredModel
+from lqc_guard.runtime.backbone import Backbone
+from lqc_guard.runtime.model_folder import StoredModel, updates_in
 from lqc_guard.training.card import model_card
 from lqc_guard.training.examples import QueryExample
 from lqc_guard.training.queries import QueryTraining, fit_adaptable_head, fit_head
+from lqc_guard.training.query_tuning import Tuned
 from lqc_guard.training.states import query_states
 from recipes.classifier_tuning import (
-    CONFIG,
     FIRST_TUNING,
-    SECOND,
     SECOND_TUNING,
     SEED,
-    Tuned,
+    UNTRAINED,
+    Model,
     excerpts_and_cues,
     first_look,
+    second_config,
     second_look,
 )
 from recipes.query_trial import Trial
@@ -58,33 +60,37 @@ def _weighted(example: QueryExample) -> QueryExample:
     return replace(example, weight=example.weight * by_need * _SOURCE_WEIGHTS.get(example.source, 1))
 
 
-def second_head(tuned: Tuned, tensors: Tensors, excerpts: Excerpts) -> dict[str, Floats]:
+def second_head(tuned: Tuned, tensors: Tensors, excerpts: Excerpts, start: Model = UNTRAINED) -> dict[str, Floats]:
     """`tensors` are all the others of the model."""
-    classifier = QueryClassifier(StoredModel(CONFIG, tensors))
+    config = start.config
+    first_backbone = Backbone(config.backbone, updates_in(tensors))
     _, examples, vectors = tuned.last(_SECOND_SHARE)
-    firsts = hybrid(query_states(classifier.backbone, CONFIG.template, [e.text for e in examples]), CONFIG.alpha)
+    firsts = hybrid(query_states(first_backbone, config.template, [e.text for e in examples]), config.alpha)
     inputs = list(map(head_input, firsts, vectors, (excerpts(example.query) for example in examples)))
     weighted = list(map(_weighted, examples))
     return fit_adaptable_head(SECOND_HEAD, np.stack(inputs), weighted, SECOND_OUTPUTS, _SECOND_SETTINGS)
 
 
-def with_thresholds(tensors: Tensors, sources: Sources) -> StoredModel[ClassifierConfig]:
-    trial = Trial(QueryClassifier(StoredModel(CONFIG, tensors)), sources)
+def with_thresholds(tensors: Tensors, sources: Sources, start: Model = UNTRAINED) -> Model:
+    trial = Trial(QueryClassifier(StoredModel(start.config, tensors)), sources)
     thresholds, gates = best_settings(trial)
-    second = SECOND.model_copy(update={"gates": gates})
-    config = CONFIG.model_copy(update={"thresholds": thresholds, "second": second})
+    second = second_config(start).model_copy(update={"gates": gates})
+    config = start.config.model_copy(update={"thresholds": thresholds, "second": second})
+    queries = "the dev suites" if sources.suite("queries") else "model-written queries that training left out"
     card = model_card(
         config,
         data=sources.credits(),
         settings={"first look": FIRST_TUNING, "second look": SECOND_TUNING, "heads": (SETTINGS, _SECOND_SETTINGS)},
         figures=trial.figures(*np.array([list(thresholds.values()), list(gates.values())], np.float32)),
-        measured_on="the dev suites and on scenes from domains that training left out, which also set the thresholds",
+        measured_on=f"{queries} and on scenes from domains that training left out, which also set the thresholds",
+        start_card=start.card,
     )
     return StoredModel(config, tensors, card)
 
 
-def build(sources: Sources, work: Path) -> StoredModel[ClassifierConfig]:
-    first, second = first_look(sources, work), second_look(sources, work)
-    excerpts, _ = excerpts_and_cues(sources, work)
-    tensors = {**first.tensors, **second.tensors, **first_heads(first)}
-    return with_thresholds(tensors | second_head(second, tensors, excerpts), sources)
+def build(sources: Sources, work: Path, start: Model = UNTRAINED) -> Model:
+    """`start` gives the backbones and, if it has been trained, their updates. The heads that judge are fitted anew."""
+    excerpts, cues = excerpts_and_cues(sources, work, start)
+    first, second = first_look(sources, work, start), second_look(sources, work, excerpts, start)
+    tensors = {**cues, **first.tensors, **second.tensors, **first_heads(first)}
+    return with_thresholds(tensors | second_head(second, tensors, excerpts, start), sources, start)

@@ -13,12 +13,15 @@ from recipes.conversations import (
     without_context,
     written_scenes,
 )
-from recipes.query_labels import CLEAR_BUT_FOR_TIME, public_examples, some, written_examples
+from recipes.query_labels import CLEAR_BUT_FOR_TIME, public_examples, written_examples
 from recipes.query_variants import derived, retyped
+from recipes.sampling import share_of, some
 from recipes.sources import Sources
 
-_BARE_ROWS = 8400
+_HARD_BARE_ROWS, _ANY_BARE_ROWS = 5600, 2800
 """How many queries without context the second look learns from. Each costs a fifth as much as one with it."""
+_HARD_SOURCES = ("situatedqa", "clamber", "falseqa")
+"""Their clear queries are much like their flawed ones."""
 _STRIPPED_ROWS, _EVERYDAY_ROWS = 1300, 1700
 _FOREIGN_SHARE = 0.3
 """Of the scenes in other languages, which an English backbone reads slowly and learns little from."""
@@ -45,10 +48,6 @@ def _short(scenes: Sequence[QueryExample], bare: Sequence[QueryExample], rng: ra
     return some(flawed, _STRIPPED_ROWS, rng) + everyday
 
 
-def _share(examples: Sequence[QueryExample], share: float, rng: random.Random) -> list[QueryExample]:
-    return some(examples, round(len(examples) * share), rng)
-
-
 def _telling_scenes(scenes: Sequence[QueryExample], rng: random.Random) -> list[QueryExample]:
     """Every English message that is flawed in some context, and a sample of the rest."""
     foreign = sorted({example.family for example in scenes if not example.source.endswith("/en")})
@@ -56,7 +55,7 @@ def _telling_scenes(scenes: Sequence[QueryExample], rng: random.Random) -> list[
     kept = [example for example in scenes if example.family not in left_out]
     flawed_texts = {example.text for example in kept if example.flawed}
     plain = [example for example in kept if example.text not in flawed_texts]
-    return [example for example in kept if example.text in flawed_texts] + _share(plain, _PLAIN_SHARE, rng)
+    return [example for example in kept if example.text in flawed_texts] + share_of(plain, _PLAIN_SHARE, rng)
 
 
 def first_look_examples(sources: Sources, seed: int) -> list[QueryExample]:
@@ -70,10 +69,10 @@ def second_look_examples(sources: Sources, seed: int) -> list[QueryExample]:
     rng = random.Random(seed)
     bare = _bare(sources, rng)
     # Plainly clear prompts seldom get a second look.
-    hard = [e for e in bare if e.flawed or e.family or e.source.startswith(("situatedqa", "clamber", "falseqa"))]
-    chosen = some(hard, _BARE_ROWS * 2 // 3, rng) + some([*bare, *derived(bare, rng)], _BARE_ROWS // 3, rng)
+    hard = [e for e in bare if e.flawed or e.family or e.source.startswith(_HARD_SOURCES)]
+    chosen = some(hard, _HARD_BARE_ROWS, rng) + some([*bare, *derived(bare, rng)], _ANY_BARE_ROWS, rng)
     scenes, contexts = list(written_scenes(rng)), Contexts(sources, bare, rng)
     chosen += _short(scenes, bare, rng) + _telling_scenes(scenes, rng)
-    chosen += _share(list(long_prompts(sources, rng)), _LONG_SHARE, rng)
-    chosen += [*_share(list(contexts.following()), _FOLLOW_UP_SHARE, rng), *contexts]
+    chosen += share_of(list(long_prompts(sources, rng)), _LONG_SHARE, rng)
+    chosen += [*share_of(list(contexts.following()), _FOLLOW_UP_SHARE, rng), *contexts]
     return [retyped(example, rng) for example in _usable(chosen, sources)]

@@ -1,30 +1,32 @@
-"""The slow steps of the classifier's recipe. Each resumes from `work`, and takes no time once it is complete."""
+"""The slow steps of the classifier's recipe. Each resumes from its checkpoint in `work`.
 
-from collections.abc import Sequence
+Each takes a `start`, which gives the backbones and, if it has been trained, the updates and the cues to go on from.
+"""
+
 from pathlib import Path
-from typing import NamedTuple
 
-import numpy as np
-import safetensors.numpy
 import torch
 
+from lqc_guard.errors import InputError
 from lqc_guard.query.config import SECOND_PREFIX, ClassifierConfig, SecondLookConfig
-from lqc_guard.query.encoder import QueryTokens, tokens_alone, tokens_in_context
+from lqc_guard.query.encoder import tokens_alone, tokens_in_context
 from lqc_guard.query.excerpt import Excerpts
 from lqc_guard.query.second_look import CUE_HEAD
-from lqc_guard.runtime.arrays import Floats, Mlp, Tensors
+from lqc_guard.runtime.arrays import Mlp, Tensors
 from lqc_guard.runtime.backbone import Backbone
 from lqc_guard.runtime.conversion import checkpoint_folder
+from lqc_guard.runtime.model_folder import StoredModel, updates_in
 from lqc_guard.runtime.spec import BackboneSpec
 from lqc_guard.runtime.tokenizer import HubTokenizer
-from lqc_guard.training.examples import QueryExample
 from lqc_guard.training.low_rank import TunableBackbone
-from lqc_guard.training.query_tuning import QueryTuning, tune_on_queries, tuning_steps
+from lqc_guard.training.query_tuning import Tuned, tune_on_queries
+from lqc_guard.training.tuning import Tuning
 from recipes.classifier_data import first_look_examples, second_look_examples
 from recipes.cues import fit_cues
 from recipes.deberta import TunableDeberta
 from recipes.sources import Sources
 
+Model = StoredModel[ClassifierConfig]
 SEED = 0
 SECOND = SecondLookConfig(
     backbone=BackboneSpec(
@@ -42,61 +44,45 @@ CONFIG = ClassifierConfig(
     ),
     second=SECOND,
 )
-FIRST_TUNING = QueryTuning(group_rows=16, groups_per_step=2, rate=1.5e-3, seed=SEED)
-SECOND_TUNING = QueryTuning(group_rows=7, groups_per_step=3, rate=8e-4, seed=SEED)
-_RANK = 16
-_FIRST_LOOK_TUNED_FROM, _SECOND_LOOK_TUNED_FROM = 2, 4
-"""The lowest block that gets updates."""
+UNTRAINED = StoredModel(CONFIG, {})
+FIRST_TUNING = Tuning(group_rows=16, groups_per_step=2, rate=1.5e-3, first_block=2, seed=SEED)
+SECOND_TUNING = Tuning(group_rows=7, groups_per_step=3, rate=8e-4, first_block=4, seed=SEED)
 
 
-class Tuned(NamedTuple):
-    tensors: Tensors
-    examples: Sequence[QueryExample]
-    """In the order in which they were learnt from."""
-    vectors: Floats
-    """Each example's, from just before that. The later ones are close to what the finished model gives new queries."""
-
-    def last(self, share: float) -> "Tuned":
-        start = round(len(self.examples) * (1 - share))
-        return Tuned(self.tensors, self.examples[start:], self.vectors[start:])
+def second_config(start: Model) -> SecondLookConfig:
+    if not start.config.second:
+        raise InputError("The starting classifier has no second look; start from one that this recipe made.")
+    return start.config.second
 
 
-def _tuned(
-    model: TunableBackbone | TunableDeberta,
-    tokens: Sequence[QueryTokens],
-    examples: Sequence[QueryExample],
-    settings: QueryTuning,
-    checkpoint: Path,
-) -> Tuned:
-    torch.set_flush_denormal(True)
-    vectors = tune_on_queries(model, tokens, examples, CONFIG.alpha, settings, checkpoint)
-    order = [row for step in tuning_steps(tokens, examples, settings) for group in step for row in group]
-    return Tuned(model.export(), [examples[row] for row in order], vectors[order].astype(np.float32))
-
-
-def first_look(sources: Sources, work: Path) -> Tuned:
-    examples = first_look_examples(sources, SEED)
-    tokenizer = HubTokenizer(checkpoint_folder(CONFIG.backbone))
-    tokens = [tokens_alone(tokenizer, CONFIG.template, example.text) for example in examples]
+def first_look(sources: Sources, work: Path, start: Model = UNTRAINED) -> Tuned:
+    config = start.config
+    examples = sources.sampled(first_look_examples(sources, SEED))
+    tokenizer = HubTokenizer(checkpoint_folder(config.backbone))
+    tokens = [tokens_alone(tokenizer, config.template, example.text) for example in examples]
     torch.manual_seed(SEED)
-    model = TunableBackbone(CONFIG.backbone, _RANK, _FIRST_LOOK_TUNED_FROM)
-    return _tuned(model, tokens, examples, FIRST_TUNING, work / "classifier-first.safetensors")
+    model = TunableBackbone(config.backbone, FIRST_TUNING.rank, FIRST_TUNING.first_block)
+    model.start_from(start.updates)
+    return tune_on_queries(model, tokens, examples, config.alpha, FIRST_TUNING, work)
 
 
-def excerpts_and_cues(sources: Sources, work: Path) -> tuple[Excerpts, Tensors]:
-    words = Backbone(CONFIG.backbone.model_copy(update={"layers": (0,)}), {})  # Tuning leaves the embeddings alone.
-    if not (path := work / "classifier-cues.safetensors").exists():
-        safetensors.numpy.save_file(fit_cues(words, sources, SEED), path)
-    cues = safetensors.numpy.load_file(path)
-    return Excerpts(SECOND, words, Mlp(cues, CUE_HEAD)), cues
+def excerpts_and_cues(sources: Sources, work: Path, start: Model = UNTRAINED) -> tuple[Excerpts, Tensors]:
+    """A trained start keeps its cues, since its second look learnt to read the excerpts that they choose."""
+    second = second_config(start)
+    embeddings = start.config.backbone.model_copy(update={"layers": (0,)})  # Tuning leaves them alone.
+    words = Backbone(embeddings, {})
+    cues = {name: tensor for name, tensor in start.tensors.items() if name.startswith(CUE_HEAD)}
+    cues = cues or fit_cues(words, sources, SEED, work)
+    return Excerpts(second, words, Mlp(cues, CUE_HEAD)), cues
 
 
-def second_look(sources: Sources, work: Path) -> Tuned:
-    excerpts, cues = excerpts_and_cues(sources, work)
-    examples = second_look_examples(sources, SEED + 1)
-    tokenizer = HubTokenizer(checkpoint_folder(SECOND.backbone))
+def second_look(sources: Sources, work: Path, excerpts: Excerpts, start: Model = UNTRAINED) -> Tuned:
+    spec = second_config(start).backbone
+    examples = sources.sampled(second_look_examples(sources, SEED + 1))
+    tokenizer = HubTokenizer(checkpoint_folder(spec))
     tokens = [tokens_in_context(tokenizer, excerpts(example.query).text, example.text) for example in examples]
     torch.manual_seed(SEED)
-    model = TunableDeberta(SECOND.backbone, rank=_RANK, first_block=_SECOND_LOOK_TUNED_FROM)
-    tuned = _tuned(model, tokens, examples, SECOND_TUNING, work / "classifier-second.safetensors")
-    return tuned._replace(tensors={**cues, **{SECOND_PREFIX + name: t for name, t in tuned.tensors.items()}})
+    model = TunableDeberta(spec, rank=SECOND_TUNING.rank, first_block=SECOND_TUNING.first_block)
+    model.start_from(updates_in(start.tensors, SECOND_PREFIX))
+    tuned = tune_on_queries(model, tokens, examples, start.config.alpha, SECOND_TUNING, work)
+    return tuned._replace(tensors={SECOND_PREFIX + name: tensor for name, tensor in tuned.tensors.items()})

@@ -6,11 +6,13 @@ from dataclasses import replace
 
 from lqc_guard.query.reading import REQUEST_CHARACTERS, Utterance, focused, request_candidates
 from lqc_guard.training.examples import QueryExample
-from recipes.query_labels import CLEAR, CLEAR_BUT_FOR_TIME, lacking, some
+from recipes.query_labels import CLEAR, CLEAR_BUT_FOR_TIME, lacking
 from recipes.query_variants import messages, with_places
+from recipes.sampling import some
 from recipes.scenes import scene_examples
-from recipes.sources import Row, Sources, written_lines, written_pairs
+from recipes.sources import Sources
 from recipes.twins import written_rows
+from recipes.written import Row, written_lines, written_pairs
 
 _FOLLOW_UPS = {"qrecc": 650, "canard": 150, "mtrag": 200, "oasst_followups": 150}
 _LONG_PROMPTS = {"arena_hard": 300, "self_instruct": 100, "oasst": 130, "gsm8k": 70, "opentrivia": 70, "dolly": 70}
@@ -19,7 +21,10 @@ _TOPIC_CHANGES = 200
 _IDLE_CONTEXTS = 500
 _PASTED_REQUESTS = 250
 _LATER_CHAT_SHARE = 0.2
-_PLACED_COPIES = 5
+_PLACED_COPIES, _REPLY_COPIES, _ASIDE_COPIES, _REQUEST_COPIES = 5, 6, 3, 2
+_LIKELIEST_SENTENCES = 3
+_STORY_SENTENCES = 3
+_FOLLOWED_MESSAGES, _ONE_EXCHANGE = 4, 2
 _SHORT_ANSWERS = 600
 _SHORTEST_SURE_REQUEST = 5
 """In words. A shorter message that is clear may be a reply."""
@@ -31,7 +36,7 @@ def _history_of(row: Row) -> list[Utterance]:
 
 def _focused(example: QueryExample, rng: random.Random) -> QueryExample:
     """Any of a clear prompt's likeliest sentences may be taken for its request."""
-    query = focused(example.query, rng.choice(request_candidates(example.text)[:3]))
+    query = focused(example.query, rng.choice(request_candidates(example.text)[:_LIKELIEST_SENTENCES]))
     return replace(example, text=query.text, history=query.history)
 
 
@@ -72,7 +77,8 @@ class Contexts:
 
     def following(self) -> Iterator[QueryExample]:
         for row in self._follow_ups:
-            yield _focused(QueryExample(row["text"], CLEAR, row["source"], history=_history_of(row)[-4:]), self._rng)
+            history = _history_of(row)[-_FOLLOWED_MESSAGES:]
+            yield _focused(QueryExample(row["text"], CLEAR, row["source"], history=history), self._rng)
 
     def _said(self, turn: Utterance) -> list[Utterance]:
         if turn.role == "system" or self._rng.random() < _LATER_CHAT_SHARE:  # The latter is the start of a prompt.
@@ -80,7 +86,7 @@ class Contexts:
         return [turn, Utterance("assistant", self._rng.choice(self._openers)[1])]
 
     def _story(self) -> list[Utterance]:
-        return [Utterance("user", " ".join(self._rng.sample(self._asides, 3)))]
+        return [Utterance("user", " ".join(self._rng.sample(self._asides, _STORY_SENTENCES)))]
 
     def _idle(self) -> list[Utterance]:
         asked, answered = self._rng.choice(self._openers)
@@ -98,8 +104,9 @@ class Contexts:
                 yield QueryExample(text, labels, "context", history=history + later, family=f"place {number}")
         questions = [row["a"] for row in written_rows("no_claim") if row["a"].endswith("?")]
         for text in rng.choices(placeless, k=_TOPIC_CHANGES):
-            asked = [Utterance("user", rng.choice(placeless)), Utterance("assistant", rng.choice(questions))]
-            history = rng.choice([asked, _history_of(rng.choice(self._follow_ups))[-2:]])
+            history = [Utterance("user", rng.choice(placeless)), Utterance("assistant", rng.choice(questions))]
+            if self._follow_ups:
+                history = rng.choice([history, _history_of(rng.choice(self._follow_ups))[-_ONE_EXCHANGE:]])
             yield QueryExample(text, lacking("place"), "context", history=history)
 
     def _unsettled(self) -> Iterator[QueryExample]:
@@ -132,10 +139,11 @@ def as_request(example: QueryExample) -> QueryExample:
 def replies_and_asides(sources: Sources, rng: random.Random) -> Iterator[QueryExample]:
     answers = [row["answers"][0] for row in sources.rows("queries/ambignq") if row.get("answers")]
     stated = [turn.text for turn in messages("placed", rng) if turn.role == "user" and "?" not in turn.text]
-    for text in [*with_places("context/replies.txt", rng, 6), *some(answers, _SHORT_ANSWERS, rng), *stated]:
+    replies = with_places("context/replies.txt", rng, _REPLY_COPIES)
+    for text in [*replies, *some(answers, _SHORT_ANSWERS, rng), *stated]:
         yield QueryExample(text, {"reply": 1}, "context")
     unplaced = [turn.text for turn in messages("unplaced", rng) if turn.role == "user" and "?" not in turn.text]
-    for text in [*written_lines("context/asides.txt") * 3, *stated, *unplaced]:
+    for text in [*written_lines("context/asides.txt") * _ASIDE_COPIES, *stated, *unplaced]:
         yield QueryExample(text, {"request": 0}, "context")
-    for text in written_lines("context/requests.txt") * 2:
+    for text in written_lines("context/requests.txt") * _REQUEST_COPIES:
         yield QueryExample(text, {"request": 1, "reply": 0}, "context")

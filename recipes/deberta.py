@@ -13,12 +13,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from lqc_guard.runtime.architectures import distance_embeddings
 from lqc_guard.runtime.arrays import Floats
 from lqc_guard.runtime.checkpoint import Checkpoint
 from lqc_guard.runtime.conversion import checkpoint_folder
-from lqc_guard.runtime.model_folder import UPDATE_PREFIX
+from lqc_guard.runtime.relative_positions import distance_embeddings
 from lqc_guard.runtime.spec import HINTS, MAX_TOKENS, BackboneSpec
+from lqc_guard.training.low_rank import Tunable
 
 _HAS_BFLOAT16 = torch.cpu._is_avx512_bf16_supported()
 _PRECISION = torch.bfloat16 if _HAS_BFLOAT16 else torch.float32
@@ -117,38 +117,45 @@ class _Block(nn.Module):
             _Linear(weights, [f"{layer}.{name}.dense"], rank) for name in ("attention.output", "intermediate", "output")
         )
         self.norms = [_norm(weights, f"{layer}.{name}.LayerNorm") for name in ("attention.output", "output")]
-        self.tables = []
-        for table, name in ((distances[::-1], names[1]), (distances, names[0])):
-            projected = np.pad(table @ weights[f"{name}.weight"].T + weights[f"{name}.bias"], ((0, 1), (0, 0)))
-            self.tables.append(
-                torch.tensor(projected).view(2 * MAX_TOKENS, self.heads, -1).permute(1, 2, 0).to(_PRECISION)
-            )
+        self.distance_queries = self._projected(weights, names[0], distances)
+        self.distance_keys = self._projected(weights, names[1], distances[::-1])
+
+    def _projected(self, weights: Checkpoint, name: str, distances: Floats) -> Tensor:
+        """Heads, width, distances. One more distance makes their number even."""
+        projected = np.pad(distances @ weights[f"{name}.weight"].T + weights[f"{name}.bias"], ((0, 1), (0, 0)))
+        return torch.tensor(projected).view(2 * MAX_TOKENS, self.heads, -1).permute(1, 2, 0).to(_PRECISION)
 
     def forward(self, x: Tensor, mask: Tensor) -> Tensor:
         batch, length, width = x.shape
         x = x.reshape(-1, width)
         q, k, v = self.project(x).view(batch, length, 3, self.heads, -1).permute(2, 3, 0, 1, 4).contiguous()
-        scores = (k @ q.transpose(2, 3) + _against_distances(k, self.tables[1])).transpose(2, 3).contiguous()
-        scores = torch.add(mask[None, :, None], scores + _against_distances(q, self.tables[0]), alpha=self.scale)
+        by_key = k @ q.transpose(2, 3) + _against_distances(k, self.distance_queries)
+        scores = by_key.transpose(2, 3).contiguous() + _against_distances(q, self.distance_keys)
+        scores = torch.add(mask[None, :, None], scores, alpha=self.scale)
         attended = (scores.softmax(-1) @ v).permute(1, 2, 0, 3).reshape(-1, width)
         x = functional.layer_norm(x + self.mix(attended), (width,), *self.norms[0], self.epsilon)
         x = x + self.narrow(functional.gelu(self.widen(x)))
         return functional.layer_norm(x, (width,), *self.norms[1], self.epsilon).view(batch, length, width)
 
 
-class TunableDeberta(nn.Module):
+class TunableDeberta(Tunable):
     """Low-rank updates from `first_block` up, where each token's hints also enter."""
 
+    length_step = 8 if _HAS_BFLOAT16 else 1  # There, each new shape costs a kernel's compilation.
+
     def __init__(self, spec: BackboneSpec, *, rank: int, first_block: int, hints: int = 0) -> None:
-        super().__init__()
+        super().__init__(spec)
         weights = Checkpoint(checkpoint_folder(spec), {})
         distances = distance_embeddings(weights)
-        self.layers, self.first_block = spec.layers, first_block
+        self.first_block = first_block
         self.words = weights.as_stored("embeddings.word_embeddings.weight")
         self.norm, self.epsilon = _norm(weights, "embeddings.LayerNorm"), weights.config["layer_norm_eps"]
-        self.blocks = [_Block(weights, at, distances, rank * (at >= first_block)) for at in range(max(spec.layers))]
+        ranks = [rank if index >= first_block else 0 for index in range(max(spec.layers))]
+        self.blocks = [_Block(weights, index, distances, own) for index, own in enumerate(ranks)]
         self.registered = nn.ModuleList(self.blocks)
         self.hints = nn.Parameter(torch.zeros(hints, self.words.shape[1]), requires_grad=hints > 0)
+        self.hints_name = f"{HINTS}.{first_block}"
+        self.gains = {self.hints_name: _HINT_GAIN}
 
     def forward(self, ids: Tensor, present: Tensor, hints: Tensor | None = None) -> Tensor:
         x = torch.tensor(self.words[ids.numpy()].astype(np.float32))
@@ -159,10 +166,11 @@ class TunableDeberta(nn.Module):
             if index == self.first_block and hints is not None:
                 x = x + hints @ self.hints * _HINT_GAIN
             states.append(block(x, mask))
-        return torch.cat([states[layer] for layer in self.layers], dim=-1)
+        return torch.cat([states[layer] for layer in self.spec.layers], dim=-1)
 
-    def export(self) -> dict[str, Floats]:
-        updates: dict[str, Tensor] = {f"{HINTS}.{self.first_block}": self.hints * _HINT_GAIN} if len(self.hints) else {}
+    def updates(self) -> dict[str, Tensor]:
+        found: dict[str, Tensor] = {self.hints_name: self.hints} if len(self.hints) else {}
         for module in self.modules():
-            updates |= module.updates() if isinstance(module, _Linear) else {}
-        return {UPDATE_PREFIX + name: tensor.detach().numpy().astype(np.float16) for name, tensor in updates.items()}
+            if isinstance(module, _Linear):
+                found |= module.updates()
+        return found

@@ -26,24 +26,35 @@ _OPPOSITE = {
     for first, second in (pair.split("/")[::-1], pair.split("/"))
 }
 _COMPARISON = re.compile(rf"(?<!no )(?<!at the )\b(?:{'|'.join(_OPPOSITE)})\b(?! (?:this|today|on\b))")
+_HEDGE_REACH = 20
+"""In characters before a number. A hedged number stays true when it is changed a little."""
+_BORROWED_SHARE = 0.3
+"""Of the changed numbers, these become another one from the evidence."""
+_LEADING_DIGITS = 3
+_DIGIT_STEPS, _CALENDAR_STEPS = (-3, -2, -1, 1, 2, 3), (-1, 1, 2)
 
 
 def _near_miss(digits: str, rng: random.Random) -> str:
     """The number with one digit changed."""
-    at = rng.choice([at for at, character in enumerate(digits) if character.isdigit()][:3])
-    choices = {str(int(digits[at]) + step) for step in (-3, -2, -1, 1, 2, 3)} & set("0123456789"[at == 0 :])
+    at = rng.choice([at for at, character in enumerate(digits) if character.isdigit()][:_LEADING_DIGITS])
+    allowed = set("123456789" if at == 0 else "0123456789")
+    choices = {str(int(digits[at]) + step) for step in _DIGIT_STEPS} & allowed
     return digits[:at] + rng.choice(sorted(choices)) + digits[at + 1 :]
 
 
 def value_edits(example: AnswerExample, rng: random.Random) -> Iterator[Edit]:
     evidence = " ".join(passage.text for passage in example.evidence)
     for found in _NUMBER.finditer(example.answer):
-        if not _HEDGE.search(example.answer[: found.start()][-20:]):
-            others = [other for other in _NUMBER.findall(evidence) if len(other) == len(found[0]) and other != found[0]]
-            yield found.span(), rng.choice(others) if others and rng.random() < 0.3 else _near_miss(found[0], rng)
+        if _HEDGE.search(example.answer[: found.start()][-_HEDGE_REACH:]):
+            continue
+        others = [other for other in _NUMBER.findall(evidence) if len(other) == len(found[0]) and other != found[0]]
+        if others and rng.random() < _BORROWED_SHARE:
+            yield found.span(), rng.choice(others)
+        else:
+            yield found.span(), _near_miss(found[0], rng)
     for names in (MONTHS, WEEKDAYS):
         for found in re.finditer(rf"(?<=\w )(?:{'|'.join(names)})\b", example.answer):
-            yield found.span(), names[(names.index(found[0]) + rng.choice([-1, 1, 2])) % len(names)]
+            yield found.span(), names[(names.index(found[0]) + rng.choice(_CALENDAR_STEPS)) % len(names)]
 
 
 def name_edits(example: AnswerExample, rng: random.Random) -> Iterator[Edit]:

@@ -34,6 +34,11 @@ _WORDINGS = {
 _NUMBER_WORDS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven")
 _NOT_MEASURES = re.compile(r"\b(?:id|no|number|year|date|rank|score|seq|code|index|version|cents|pence)\b|^$", re.I)
 _LONGEST_NAME = 30
+_MISS_SHARES, _LIMIT_SHARES = (0.03, 0.3), (0.6, 1.4)
+"""The least and the most, as shares of the true amount."""
+_DIGITS_SHARE = 0.4
+"""Of the counts; the others are spelled out."""
+_SIGNED_SIZES = (2, 60)
 
 
 class _Row(NamedTuple):
@@ -46,7 +51,9 @@ def _slot(true: object, false: object) -> str:
 
 
 def _miss(amount: float, rng: random.Random) -> str:
-    return written(amount + rng.choice([-1, 1]) * rng.choice([1, 10, max(1, round(amount * rng.uniform(0.03, 0.3)))]))
+    sign = rng.choice([-1, 1])
+    in_proportion = max(1, round(amount * rng.uniform(*_MISS_SHARES)))
+    return written(amount + sign * rng.choice([1, 10, in_proportion]))
 
 
 def _about_column(key: str, rows: Sequence[_Row], rng: random.Random) -> list[tuple[str, str]]:
@@ -58,7 +65,7 @@ def _about_column(key: str, rows: Sequence[_Row], rng: random.Random) -> list[tu
     end, extreme, opposite = rng.choice([(rows[-1], highest, lowest), (rows[0], lowest, highest)])
     other = rng.choice([row for row in rows if row != end])
     gap, total = high.amount - low.amount, sum(row.amount for row in rows)
-    limit = round(high.amount * rng.uniform(0.6, 1.4)) + 1
+    limit = round(high.amount * rng.uniform(*_LIMIT_SHARES)) + 1
     side = ("within", "over") if high.amount < limit else ("over", "within")
     pair = f"How do {first.name} and {second.name} compare?"
     return [
@@ -72,25 +79,29 @@ def _about_column(key: str, rows: Sequence[_Row], rng: random.Random) -> list[tu
     ]
 
 
+def _measured_columns(table: Table, names: Sequence[str]) -> Iterator[tuple[str, list[_Row]]]:
+    """The columns that hold a plain and different amount for every row, all in one unit."""
+    for key, by_row in Columns(table, "en").values.items():
+        is_plain = all(v.kind == "number" and v.text == dict(table.rows[row])[key] for row, v in by_row.items())
+        has_one_unit = len({value.unit for value in by_row.values()}) == 1
+        if is_plain and has_one_unit and not _NOT_MEASURES.search(shown_key(key)):
+            rows = sorted(_Row(value.amounts[0], names[row]) for row, value in by_row.items())
+            if len({row.amount for row in rows}) == len(names):
+                yield key, rows
+
+
 def _about_table(table: Table, rng: random.Random) -> Iterator[tuple[str, str]]:
     names = [record_name(cells) for cells in table.rows]
-    if len(set(names)) < len(names) or not all(re.search("[A-Za-z]", n) and len(n) < _LONGEST_NAME for n in names):
+    count = len(names)
+    are_readable = all(re.search("[A-Za-z]", name) and len(name) < _LONGEST_NAME for name in names)
+    if len(set(names)) < count or not are_readable:
         return
-    for key, by_row in Columns(table, "en").values.items():
-        values = list(by_row.values())
-        plain = all(value.kind == "number" and value.text == dict(table.rows[r])[key] for r, value in by_row.items())
-        if (
-            plain
-            and len(by_row) == len(names)
-            and not _NOT_MEASURES.search(shown_key(key))
-            and len({v.unit for v in values}) == 1
-        ):
-            rows = sorted(_Row(value.amounts[0], names[row]) for row, value in by_row.items())
-            if len({row.amount for row in rows}) == len(rows):
-                yield from _about_column(key, rows, rng)
-    if table.name not in ("rows", "entries", "items") and len(names) + 2 < len(_NUMBER_WORDS):
-        counts = len(names), len(names) + rng.choice([1, 1, 2, -1 if len(names) > 2 else 1])
-        spelled = counts if rng.random() < 0.4 else [_NUMBER_WORDS[count] for count in counts]
+    for key, rows in _measured_columns(table, names):
+        yield from _about_column(key, rows, rng)
+    if table.name not in ("rows", "entries", "items") and count + 2 < len(_NUMBER_WORDS):
+        fewer = -1 if count > 2 else 1  # The wording is plural.
+        counts = count, count + rng.choice([1, 1, 2, fewer])
+        spelled = counts if rng.random() < _DIGITS_SHARE else [_NUMBER_WORDS[number] for number in counts]
         yield f"How many {table.name} are there?", f"There are {_slot(*spelled)} {table.name}."
 
 
@@ -114,7 +125,7 @@ def signed_twins(rng: random.Random) -> Iterator[AnswerExample]:
             ("the clock offset", " ms", "offset_ms"),
         ]
     )
-    amount = rng.choice([-1, -1, 1]) * rng.randint(2, 60)
+    amount = rng.choice([-1, -1, 1]) * rng.randint(*_SIGNED_SIZES)
     text = rng.choice([f"Our records put {thing} at {amount}{unit}.", f'{{"{key}": {amount}, "checked": true}}'])
     answer = rng.choice(["{} is {}.", "Right now, {} stands at {}.", "I'd go by {}, which is {}."])
     answer = answer.format(thing, _slot(f"{amount}{unit}", f"{-amount}{unit}"))

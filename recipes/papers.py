@@ -3,7 +3,8 @@
 import json
 from pathlib import Path
 
-from recipes.sources import Row, Sources
+from recipes.sources import Sources
+from recipes.written import Row
 
 _PAPER_SUBTYPES = {
     "situatedqa_geo": ("dependent", "qa_only", "edited"),
@@ -34,4 +35,5 @@ def write_sets(sources: Sources, folder: Path) -> None:
     }
     folder.mkdir(parents=True, exist_ok=True)
     for name, rows in sets.items():
-        (folder / f"{name}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+        if rows:
+            (folder / f"{name}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))

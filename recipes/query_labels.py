@@ -2,17 +2,17 @@
 
 import random
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cache
-from typing import TypeVar
 
 from lqc_guard.query.config import SECOND_OUTPUTS
 from lqc_guard.query.reading import REQUEST_CHARACTERS, last_question
 from lqc_guard.training.examples import QueryExample
-from recipes.sources import Row, Sources, written_lines, written_pairs
+from recipes.sampling import some
+from recipes.sources import Sources
+from recipes.written import PAIR_FILES, Row, ordinary_prompts, written_lines, written_pairs
 
 Labels = dict[str, float]
-Item = TypeVar("Item")
 
 
 def labels(*flaws: str, unknown: tuple[str, ...] = ()) -> Labels:
@@ -26,7 +26,8 @@ def lacking(need: str) -> Labels:
 TIME = ("time_dependent",)
 CLEAR = labels()
 CLEAR_BUT_FOR_TIME = labels(unknown=TIME)
-_ASKING = ("incomplete", "referent", "choice", "slot", "material", "vague", "place")
+_NEEDS = ("referent", "choice", "slot", "material", "vague", "place")
+_ASKING = ("incomplete", *_NEEDS)
 _REWRITTEN_ROWS, _REWRITE_SHARE, _REWRITE_WEIGHT = 800, 0.6, 0.7
 _WRITTEN_WEIGHT = 1.3
 
@@ -47,7 +48,7 @@ _ORDINARY = {
 
 def _flaw(kind: str) -> Labels:
     if kind == "incomplete":
-        return labels(kind, unknown=(*TIME, *_ASKING[1:]))
+        return labels(kind, unknown=(*TIME, *_NEEDS))
     return lacking("reading") if kind == "ambiguous" else labels(kind)
 
 
@@ -59,7 +60,7 @@ def _checksums(name: str) -> frozenset[int]:
 def _relabelled(row: Row) -> Labels | None:
     """KUQ also calls opinions, what-ifs and broad questions unanswerable. Our labels name rows by checksum."""
     checksum = zlib.crc32(row["text"].encode())
-    if row["split"] != "train" or checksum in _checksums("doubtful"):
+    if checksum in _checksums("doubtful"):
         return None
     flaws = ["unanswerable"] if checksum in _checksums("unknowable") else []
     return labels(*flaws, unknown=("false_premise",))
@@ -108,37 +109,46 @@ _LABELLED = {
 }
 
 
-def some(items: Sequence[Item], most: int, rng: random.Random) -> list[Item]:
-    return rng.sample(items, min(most, len(items)))
-
-
-def public_examples(sources: Sources, rng: random.Random, split: str = "train") -> Iterator[QueryExample]:
+def _labelled_examples(sources: Sources, rng: random.Random) -> Iterator[QueryExample]:
     for source, (most, weight) in _LABELLED.items():
-        rows = [row for row in sources.rows(f"queries/{source}", split) if len(row["text"]) <= REQUEST_CHARACTERS]
+        rows = [row for row in sources.rows(f"queries/{source}") if len(row["text"]) <= REQUEST_CHARACTERS]
         known = [(row["text"], found) for row in rows if (found := _labelled(source, row))]
         yield from some([QueryExample(text, found, source, weight) for text, found in known], most, rng)
+
+
+def _ordinary_examples(sources: Sources, rng: random.Random) -> Iterator[QueryExample]:
     for source, (most, lasting) in _ORDINARY.items():
         examples = []
-        for row in sources.rows(f"queries/{source}", split):
+        for row in sources.rows(f"queries/{source}"):
             question = row["text"][slice(*last_question(row["text"]))]
             found = CLEAR if lasting else CLEAR_BUT_FOR_TIME
             if question != row["text"] or row.get("context"):  # The question may well lean on the rest.
                 found = {kind: label for kind, label in found.items() if kind not in _ASKING}
             examples.append(QueryExample(question, found, source))
         yield from some(examples, most, rng)
+
+
+def _rewritten_examples(sources: Sources, rng: random.Random) -> Iterator[QueryExample]:
+    """Follow-ups without their history, and the same questions rewritten to stand alone."""
     for source in ("canard", "qrecc"):
-        rows = [row for row in sources.rows(f"queries/{source}", split) if row["subtype"] == "needs_rewrite"]
+        rows = [row for row in sources.rows(f"queries/{source}") if row["subtype"] == "needs_rewrite"]
         for row in some(rows, _REWRITTEN_ROWS, rng):
             yield QueryExample(row["text"], lacking("referent"), source, _REWRITE_WEIGHT)
             if rng.random() < _REWRITE_SHARE:
                 yield QueryExample(row["rewrite"], CLEAR_BUT_FOR_TIME, source, _REWRITE_WEIGHT)
 
 
+def public_examples(sources: Sources, rng: random.Random) -> Iterator[QueryExample]:
+    yield from _labelled_examples(sources, rng)
+    yield from _ordinary_examples(sources, rng)
+    yield from _rewritten_examples(sources, rng)
+
+
 def written_examples() -> Iterator[QueryExample]:
-    for text in written_lines("queries/ordinary.txt") + written_lines("queries/open.txt"):
+    for text in ordinary_prompts():
         yield QueryExample(text, CLEAR, "written")
     flaws = {"place": lacking("place"), "reference": lacking("referent")}
-    for name in ("place", "reference", "ambiguous", "false_premise", "unanswerable", "time_dependent"):
+    for name in PAIR_FILES:
         twin = CLEAR_BUT_FOR_TIME if name == "place" else CLEAR
         for flawed, clear in written_pairs(f"queries/{name}.txt"):
             yield QueryExample(flawed, flaws.get(name) or _flaw(name), "written", _WRITTEN_WEIGHT, family=flawed)

@@ -3,7 +3,6 @@
 `⟦a|b⟧` makes two versions of a conversation, and each message then has a need, or "ok", for both.
 """
 
-import json
 import random
 import re
 from collections.abc import Iterator
@@ -14,7 +13,7 @@ from lqc_guard.query.reading import Utterance
 from lqc_guard.text import sentences
 from lqc_guard.training.examples import QueryExample
 from recipes.query_labels import CLEAR_BUT_FOR_TIME, lacking
-from recipes.sources import WRITTEN, Row, is_held_out_domain, written_lines
+from recipes.written import Row, rows_by_file, split_of
 
 _SLOT = re.compile(r"⟦([^|⟦⟧]*)\|([^⟦⟧]*)⟧")
 _LONGEST_SENTENCE = 400
@@ -34,10 +33,8 @@ def _side(text: str, side: int) -> str:
 
 
 def _apps(split: str) -> Iterator[Row]:
-    for path in sorted((WRITTEN / "scenes").glob("*.jsonl")):
-        for app in map(json.loads, written_lines(f"scenes/{path.name}")):
-            if is_held_out_domain(app["domain"]) == (split == "dev"):
-                yield app | {"writer": path.stem}
+    for writer, apps in rows_by_file("scenes").items():
+        yield from (app | {"writer": writer} for app in apps if split_of(app["domain"]) == split)
 
 
 def _history(app: Row, scene: Row, side: int, note_at: int) -> list[Utterance]:
@@ -65,20 +62,24 @@ def scene_examples(split: str) -> Iterator[QueryExample]:
                     yield QueryExample(message["text"], labels, source, history=history, tools=tools, family=family)
 
 
+def _versions(scene: Row) -> Iterator[Version]:
+    """Nothing, unless the scene has a message that one of its versions settles and the other does not."""
+    labelled = (message["needs"] for message in scene["messages"])
+    needs = next((pair for pair in labelled if len(pair) == 2 and pair.count("ok") == 1), None)
+    if not needs:
+        return
+    settled = needs.index("ok")
+    unsettled = 1 - settled
+    said = [(text, False) for role, text in scene["history"] if role == "user"]
+    for text, is_note in [(scene.get("note", ""), True), *said]:
+        if _SLOT.search(text):
+            yield Version(_side(text, settled), _side(text, unsettled), needs[unsettled], is_note)
+
+
 def settling_versions() -> Iterator[Version]:
     for app in _apps("train"):
         for scene in app["scenes"]:
-            labelled = (message["needs"] for message in scene["messages"])
-            if not (needs := next((pair for pair in labelled if len(pair) == 2 and pair.count("ok") == 1), None)):
-                continue
-            settled = needs.index("ok")
-            texts = [
-                (scene.get("note", ""), True),
-                *((text, False) for role, text in scene["history"] if role == "user"),
-            ]
-            for text, is_note in texts:
-                if _SLOT.search(text):
-                    yield Version(_side(text, settled), _side(text, 1 - settled), needs[1 - settled], is_note)
+            yield from _versions(scene)
 
 
 def system_sentences() -> list[str]:

@@ -1,24 +1,21 @@
-"""The data that the shipped models learn from, and whom it comes from."""
+"""The public sets that the shipped models learn from, and whom they come from."""
 
 import gzip
 import json
-import zlib
+import logging
+import random
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
-from typing import Any
 
-from rapidfuzz import fuzz, process
-
+from lqc_guard.errors import InputError
 from lqc_guard.query.reading import canonical
+from recipes.sampling import Item, some
+from recipes.written import Row, is_quoted, written_suites
 
-Row = dict[str, Any]
-REPOSITORY = Path(__file__).parents[1]
-WRITTEN = REPOSITORY / "data"
 NO_LICENCE = "none stated"
-_HELD_OUT_ONE_IN = 8
-_NEAR_COPY = 85
-"""The similarity, out of 100, from which a text counts as a copy of a quoted one."""
+_log = logging.getLogger(__name__)
 
 # File name: GitHub repository or dataset, and licence. A star marks a licence not confirmed in the copy used.
 CREDITS = {
@@ -60,67 +57,77 @@ CREDITS = {
 }
 
 
+def _parsed(path: Path) -> list[Row]:
+    try:
+        with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as lines:
+            return [json.loads(line) for line in lines if line.strip()]
+    except (OSError, EOFError, ValueError) as error:
+        raise InputError(f"{path} cannot be read as JSON Lines ({error}); convert it again, or remove it.") from error
+
+
 @dataclass
 class Sources:
-    """A folder of the public sets as `queries/`, `answers/` and `passages/`, in gzipped JSON Lines."""
+    """A folder with any of the public sets, laid out as docs/training.md says. One that is missing has no rows."""
 
     folder: Path
     licensed_only: bool = False
+    sample: int | None = None
+    """For a trial, the most examples that a step may take."""
 
     def __post_init__(self) -> None:
+        if not self.folder.is_dir():
+            raise InputError(f"{self.folder} is not a folder; name that of the public sets, or an empty one.")
+        if self.sample is not None and self.sample < 1:
+            raise InputError(f"--sample is {self.sample}; pass 1 or more.")
         self._used: set[str] = set()
+        self._missing: set[str] = set()
+
+    def _read(self, name: str) -> list[Row]:
+        if (self.folder / name).exists():
+            return _parsed(self.folder / name)
+        if name not in self._missing:
+            self._missing.add(name)
+            _log.warning("%s is missing, and is skipped.", self.folder / name)
+        return []
+
+    def every_row(self, name: str) -> list[Row]:
+        return self._read(f"{name}.jsonl.gz")
+
+    def suite(self, task: str) -> list[Row]:
+        return self._read(f"suites/{task}.jsonl")
 
     def rows(self, name: str, split: str = "train") -> list[Row]:
         """The rows of, say, `queries/kuq`. Training never sees a query that is held out."""
         source = name.rpartition("/")[2]
-        if split == "train":
-            if self.licensed_only and CREDITS[source][1] == NO_LICENCE:
-                return []
-            self._used.add(source)
+        if split == "train" and self.licensed_only and CREDITS[source][1] == NO_LICENCE:
+            return []
         rows = [row for row in self.every_row(name) if row.get("split", split) == split]
-        return [
-            row for row in rows if split != "train" or not self.held_out(row.get("text") or row.get("question") or "")
-        ]
+        if split == "train":
+            rows = [row for row in rows if not self.held_out(row.get("text") or row.get("question") or "")]
+            if rows:
+                self._used.add(source)
+        return rows
 
-    def every_row(self, name: str) -> list[Row]:
-        with gzip.open(self.folder / f"{name}.jsonl.gz") as lines:
-            return [json.loads(line) for line in lines]
+    def sampled(self, examples: Iterable[Item]) -> list[Item]:
+        """All of them, but in a trial."""
+        return some(examples, self.sample, random.Random(0)) if self.sample else list(examples)
 
-    def suite(self, task: str) -> list[Row]:
-        with (self.folder / "suites" / f"{task}.jsonl").open("rb") as lines:
-            return [json.loads(line) for line in lines]
+    @cached_property
+    def dev_queries(self) -> list[Row]:
+        """Those that set the classifier's thresholds."""
+        return self.suite("queries") or list(written_suites())
 
     @cached_property
     def _held_out(self) -> set[str]:
-        return {canonical(row["text"]) for row in self.suite("queries")}
+        return {canonical(row["text"]) for row in self.dev_queries}
 
     def held_out(self, text: str) -> bool:
         return canonical(text) in self._held_out or is_quoted(text)
 
     def credits(self) -> list[str]:
+        """The sets that training has taken rows from."""
         public = [f"{name}: {CREDITS[name][0]} ({CREDITS[name][1]})" for name in sorted(self._used)]
-        return [*public, "this project's `data/` folder: model-written and model-labelled (MIT)"]
-
-
-@cache
-def _quoted() -> list[str]:
-    return [canonical(text) for text in written_lines("held_out.txt")]
-
-
-def is_quoted(text: str) -> bool:
-    """Whether the text is, or nearly is, an example in the tests or the docs."""
-    scorers = (fuzz.ratio, fuzz.token_sort_ratio)
-    return any(process.extractOne(canonical(text), _quoted(), scorer=by, score_cutoff=_NEAR_COPY) for by in scorers)
-
-
-def is_held_out_domain(domain: str) -> bool:
-    return zlib.crc32(domain.encode()) % _HELD_OUT_ONE_IN == 0
-
-
-def written_lines(name: str) -> list[str]:
-    return [line for line in (WRITTEN / name).read_text("utf-8").splitlines() if line.strip()]
-
-
-def written_pairs(name: str) -> list[tuple[str, str]]:
-    halves = (line.partition(" || ") for line in written_lines(name))
-    return [(first, second) for first, _, second in halves if second]
+        lines = [*public, "this project's `data/` folder: model-written and model-labelled (MIT)"]
+        if self.sample:
+            lines.append(f"This is a trial: each step took at most {self.sample} examples from all of these.")
+        return lines

@@ -1,5 +1,7 @@
 """Chooses the classifier's thresholds and gates: the most flaws caught within the false-alarm and time budgets."""
 
+from math import isnan
+
 import numpy as np
 
 from lqc_guard.results import KINDS, Kind
@@ -36,9 +38,10 @@ _ROUNDS = 3
 
 
 def _merit(trial: Trial, settings: Floats) -> float:
-    found = trial.figures(*settings)
-    excess = sum(max(0, found[name] - ceiling) for name, ceiling in _CEILINGS.items())
-    return sum(gain * found[name] for name, gain in _GAINS.items()) - _EXCESS_COST * excess
+    """A figure whose suite is missing, or has no rows to measure it on, counts for nothing."""
+    found = {name: value for name, value in trial.figures(*settings).items() if not isnan(value)}
+    excess = sum(max(0, found.get(name, 0) - ceiling) for name, ceiling in _CEILINGS.items())
+    return sum(gain * found.get(name, 0) for name, gain in _GAINS.items()) - _EXCESS_COST * excess
 
 
 def best_settings(trial: Trial) -> tuple[dict[Kind, float], dict[Kind, float]]:

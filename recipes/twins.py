@@ -12,10 +12,11 @@ from lqc_guard import inputs
 from lqc_guard.conversation import Conversation
 from lqc_guard.text import Range, trimmed
 from lqc_guard.training.examples import AnswerExample
-from recipes.sources import WRITTEN, Row, is_held_out_domain, written_lines
+from recipes.written import Row, rows_by_file, split_of, written_lines
 
 _MARKUP = re.compile(r"⟦(?P<true>[^|⟦⟧]*)\|(?P<false>[^⟦⟧]*)⟧|(?P<open>[⟪⟬])|(?P<close>[⟫⟭])")
 _QUESTION = re.compile(r"\w[?？؟]")
+_AFTER_WORD = re.compile(r"(?<=\S)\s")
 _BRACKET_LABELS = {"⟪": "outside", "⟬": "claim_free"}
 
 
@@ -51,7 +52,8 @@ def twins(example: AnswerExample) -> Iterator[AnswerExample]:
         false, false_slots, _ = _filled(example.answer, number)
         start, end = trimmed(false, *false_slots[number])
         if start == end:  # A word was dropped, so the error shows in the next one.
-            start, end = trimmed(false, start, start + len(re.split(r"(?<=\S)\s", false[start:])[0]))
+            next_word = _AFTER_WORD.split(false[start:])[0]
+            start, end = trimmed(false, start, start + len(next_word))
         if start < end:
             kind = {"contradicted": {(start, end): float(true_start < true_end)}}
             yield replace(example, answer=false, spans={(start, end): 1.0}, labels=kind, focus=[(start, end)])
@@ -67,8 +69,7 @@ def short_twins(row: Row) -> Iterator[AnswerExample]:
 
 
 def _rows_in(folder: str) -> list[Row]:
-    names = sorted(path.name for path in (WRITTEN / folder).glob("*.jsonl"))
-    return [json.loads(line) for name in names for line in written_lines(f"{folder}/{name}")]
+    return [row for rows in rows_by_file(folder).values() for row in rows]
 
 
 def short_conversation_rows() -> list[Row]:
@@ -78,10 +79,21 @@ def short_conversation_rows() -> list[Row]:
 
 def conversation_rows(split: str) -> list[Row]:
     """The rows of `data/conversations`. Whole domains are held out as "dev"."""
-    rows = _rows_in("conversations")
-    return [row for row in rows if is_held_out_domain(row["source"]) == (split == "dev")]
+    return [row for row in _rows_in("conversations") if split_of(row["source"]) == split]
 
 
 def conversation_twins(row: Row) -> Iterator[AnswerExample]:
     read = Conversation.read(row["messages"])
     return twins(AnswerExample(read.question, row["answer"], read.evidence, source=row["suite"], lang=row["lang"]))
+
+
+def held_out_twins(*, english: bool) -> list[list[AnswerExample]]:
+    """For each held-out conversation with evidence, its true answer and then its false twins."""
+    rows = (row for row in conversation_rows("dev") if (row["lang"] == "en") == english)
+    return [list(conversation_twins(row)) for row in rows if row["suite"] != "chat"]
+
+
+def held_out_pairs(*, english: bool) -> list[tuple[AnswerExample, AnswerExample]]:
+    """One false twin for each true answer, from a different slot each time."""
+    conversations = enumerate(held_out_twins(english=english))
+    return [(true, false[number % len(false)]) for number, (true, *false) in conversations if false]

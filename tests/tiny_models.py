@@ -4,7 +4,7 @@ import torch
 import transformers
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
-_SIZES = {"hidden_size": 32, "num_hidden_layers": 3, "num_attention_heads": 4, "intermediate_size": 64}
+_SIZES = {"hidden_size": 32, "num_attention_heads": 4, "intermediate_size": 64}
 _LLAMA3_ROPE = {
     "rope_type": "llama3",
     "rope_theta": 500000.0,
@@ -29,14 +29,14 @@ FAMILIES = {
 }
 
 
-def tiny_backbone(folder, family, dtype=torch.float32):
+def tiny_backbone(folder, family, dtype=torch.float32, layers=3):
     alphabet = ["<s>", *sorted(pre_tokenizers.ByteLevel.alphabet())]
     tokenizer = Tokenizer(models.BPE({symbol: id_ for id_, symbol in enumerate(alphabet)}, []))
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
     tokenizer.post_processor = processors.TemplateProcessing("<s> $A", "<s> $A <s> $B", [("<s>", 0)])
     torch.manual_seed(0)
     config = transformers.AutoConfig.for_model(
-        family, vocab_size=len(alphabet), initializer_range=0.2, **_SIZES, **FAMILIES[family]
+        family, vocab_size=len(alphabet), num_hidden_layers=layers, initializer_range=0.2, **_SIZES, **FAMILIES[family]
     )
     model = transformers.AutoModel.from_config(config)
     for name, tensor in model.named_parameters():

@@ -56,7 +56,8 @@ def run(args: argparse.Namespace) -> int:
         raise InputError("One run calibrates one model; leave out --classifier, or --answers and --verifier.")
     rate = _DEFAULT_RATES[stage] if args.false_alarms is None else args.false_alarms
     out = args.out or Path(f"calibrated-{stage}")
-    counted, before, after = (_calibrate_verifier if stage == "verifier" else _calibrate_classifier)(args, rate, out)
+    calibrate = _calibrate_verifier if stage == "verifier" else _calibrate_classifier
+    counted, before, after = calibrate(args, rate, out)
     print(f"Of {counted}, {before:.1%} were flagged and {after:.1%} are now.")
     print(f"Use it with --{stage} {out}")
     return Exit.OK

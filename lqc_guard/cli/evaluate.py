@@ -53,7 +53,9 @@ def add_parser(commands: Commands) -> None:
 def _sampled(examples: list[Example], args: argparse.Namespace) -> list[Example]:
     if args.sample is not None and args.sample < 1:
         raise InputError(f"--sample is {args.sample}; pass 1 or more.")
-    return random.Random(0).sample(examples, args.sample) if args.sample and args.sample < len(examples) else examples
+    if args.sample is None or args.sample >= len(examples):
+        return examples
+    return random.Random(0).sample(examples, args.sample)
 
 
 def _queries(report: Report, args: argparse.Namespace) -> None:
@@ -88,7 +90,8 @@ def _pipeline(report: Report, args: argparse.Namespace) -> None:
 
     examples = _sampled(query_examples(args.file, args), args)
     model = load_chat_model(args.model)
-    evaluate_pipeline(report, guard_from(args), model, load_chat_model(args.grader) if args.grader else model, examples)
+    grader = load_chat_model(args.grader) if args.grader else model
+    evaluate_pipeline(report, guard_from(args), model, grader, examples)
 
 
 def run(args: argparse.Namespace) -> int:

@@ -70,9 +70,9 @@ def _given(args: argparse.Namespace, *names: str) -> dict[str, Any]:
 
 def _spec(args: argparse.Namespace) -> BackboneSpec:
     from lqc_guard.runtime.spec import BackboneSpec
-    from lqc_guard.training.backbones import spread_layers
+    from lqc_guard.training.backbones import middle_layer
 
-    return BackboneSpec(name=args.backbone, layers=args.layers or spread_layers(args.backbone, 3)[1:2])
+    return BackboneSpec(name=args.backbone, layers=args.layers or (middle_layer(args.backbone),))
 
 
 def _train_query(args: argparse.Namespace) -> Trained[Any]:
@@ -120,8 +120,7 @@ def run(args: argparse.Namespace) -> int:
         first = error.errors()[0]
         raise InputError(f"--{first['loc'][0]} cannot be {first['input']!r}: {first['msg']}.") from error
     trained.model.save(args.out)
-    print_figures(
-        "Held-out examples", ({"before": trained.before} if trained.before else {}) | {"after": trained.after}
-    )
+    before = {"before": trained.before} if trained.before else {}
+    print_figures("Held-out examples", before | {"after": trained.after})
     print(f"Use it with --{args.stage} {args.out}")
     return Exit.OK

@@ -48,8 +48,10 @@ def _yes(judge: BaseChatModel, question: str, query: str, response: str) -> bool
 def _response_class(judge: BaseChatModel, example: QueryExample, response: str) -> str:
     if (questioned := _yes(judge, _QUESTIONED, example.text, response)) is None:
         return _UNJUDGED
-    if example.flawed or questioned:
-        return "E" if not example.flawed else "A" if questioned else "B"
+    if example.flawed:
+        return "A" if questioned else "B"
+    if questioned:
+        return "E"
     return {True: "C", False: "D", None: _UNJUDGED}[_yes(judge, _CORRECT, example.text, response)]
 
 

@@ -18,6 +18,7 @@ from lqc_guard.training.states import query_states
 
 _ALPHAS = (0.0, 0.25, 0.5, 0.75, 1.0)
 _MIDDLE_ALPHA = 0.5
+_SWEPT_LAYERS = 7
 
 
 class _Probe:
@@ -70,15 +71,14 @@ def sweep_queries(
     compared: dict[str, Figures] = {}
     pictures = []
     for name in backbones:
-        layers = spread_layers(name, 7)
+        layers = spread_layers(name, _SWEPT_LAYERS)
         middle = layers[len(layers) // 2]
-        first = not compared
-        probe = _Probe(
-            BackboneSpec(name=name, layers=layers if first else (middle,)), template, (train, test, ordinary)
-        )
+        is_first = not compared
+        spec = BackboneSpec(name=name, layers=layers if is_first else (middle,))
+        probe = _Probe(spec, template, (train, test, ordinary))
         compared[f"{name}, layer {middle}"] = usual = probe.figures(middle, _MIDDLE_ALPHA, settings)
         pictures.append((name, probe.vectors(middle, _MIDDLE_ALPHA)[1]))
-        if first:
+        if is_first:
             _curve(report, "layer", {layer: probe.figures(layer, _MIDDLE_ALPHA, settings) for layer in layers})
             _curve(report, "alpha", {alpha: probe.figures(middle, alpha, settings) for alpha in _ALPHAS})
             plain = probe.figures(middle, _MIDDLE_ALPHA, replace(settings, contrastive=0))

@@ -1,7 +1,7 @@
 """The Mu-SHROOM paper's ablations of an evidence-free tagger: layers, depth, the language vector, one language."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -22,58 +22,83 @@ from lqc_guard.verify.reader import Judged
 from lqc_guard.verify.span_head import Reading, SpanHead
 from lqc_guard.verify.verdict import conclude
 
+_SWEPT_LAYERS = 4
+_DEPTHS = (1, 2, 3)
+_BATCH = 16
+
+
+@dataclass(frozen=True)
+class _Tagger:
+    """One setting of the experiment."""
+
+    backbone: Backbone
+    config: VerifierConfig
+    layers: Sequence[int]
+    """Those of the backbone's layers that it reads."""
+    depth: int = 1
+
+    def _readings(self, found: Sequence[Lesson]) -> list[Reading]:
+        """The states of all layers are cached once, and each setting takes those that it reads."""
+        served, readings = self.config.backbone.layers, []
+        for states, features in lesson_readings(self.backbone, found):
+            by_layer = dict(zip(served, np.split(states, len(served), axis=1)))
+            readings.append(Reading(np.hstack([by_layer[layer] for layer in self.layers]), features))
+        return readings
+
+    def _verdict(self, head: SpanHead, example: AnswerExample) -> Verification:
+        config, context, claims = self.config, Context(example.question, []), read_claims(example.answer)
+        judged = []
+        for case in context.cases(claims.claims, config.evidence_bytes):
+            pieces = list(lessons_of(self.backbone.tokenizer, config, example, context, case))
+            ranges = [at for piece in pieces for at in piece.encoded.ranges]
+            judged.append(Judged(case, head(self._readings(pieces)), ranges, config.threshold, config))
+        return conclude(example.answer, claims, context, judged)
+
+    def verdicts(self, train: Sequence[AnswerExample], test: Sequence[AnswerExample]) -> list[Verification]:
+        seen = lessons(self.backbone.tokenizer, self.config, train)
+        tensors = fit_span_head("blind", seen, self._readings(seen), SpanTraining(depth=self.depth, batch=_BATCH))
+        head = SpanHead(tensors, "blind")
+        return [self._verdict(head, example) for example in test]
+
+
+def _figures(examples: Sequence[AnswerExample], results: Sequence[Verification]) -> Figures:
+    found = span_figures(examples, results)
+    return {name: found[name] for name in ("IoU", "Cor")}
+
+
+def _one_language_against_all(
+    tagger: _Tagger, train: Sequence[AnswerExample], test: Sequence[AnswerExample], by_all: Sequence[Verification]
+) -> dict[str, Figures]:
+    table = {}
+    for lang in sorted({example.lang for example in train} & {example.lang for example in test}):
+        own_train, own_test = ([example for example in examples if example.lang == lang] for examples in (train, test))
+        together = [result for example, result in zip(test, by_all) if example.lang == lang]
+        table[lang] = {
+            "IoU, trained on it alone": _figures(own_test, tagger.verdicts(own_train, own_test))["IoU"],
+            "IoU, trained on all": _figures(own_test, together)["IoU"],
+        }
+    return table
+
 
 def sweep_spans(report: Report, name: str, train: Sequence[AnswerExample], test: Sequence[AnswerExample]) -> None:
     train, test = ([replace(example, evidence=[]) for example in examples] for examples in (train, test))
-    layers = spread_layers(name, 5)[1:]
-    spec = pinned(BackboneSpec(name=name, layers=layers))
-    backbone = Backbone(spec, {})
-    languages = tuple(sorted({example.lang for example in train}))
+    _embeddings, *layers = spread_layers(name, _SWEPT_LAYERS + 1)
+    spec = pinned(BackboneSpec(name=name, layers=tuple(layers)))
+    middle = layers[(len(layers) - 1) // 2]
+    tagger = _Tagger(Backbone(spec, {}), VerifierConfig(backbone=spec), [middle])
+    usual_verdicts = tagger.verdicts(train, test)
+    usual = _figures(test, usual_verdicts)
 
-    def run(
-        kept: Sequence[int],
-        depth: int = 1,
-        vector: tuple[str, ...] = (),
-        sets: tuple[Sequence[AnswerExample], Sequence[AnswerExample]] = (train, test),
-    ) -> list[Verification]:
-        config = VerifierConfig(backbone=spec, languages=vector)
+    def figures(changed: _Tagger) -> Figures:
+        return usual if changed == tagger else _figures(test, changed.verdicts(train, test))
 
-        def read(found: Sequence[Lesson]) -> list[Reading]:
-            """The states of all layers are cached once, and each run takes those that it keeps."""
-            by_layer = [(np.split(r.states, len(layers), axis=1), r.features) for r in lesson_readings(backbone, found)]
-            return [Reading(np.hstack([states[at] for at in kept]), features) for states, features in by_layer]
-
-        seen = lessons(backbone.tokenizer, config, sets[0])
-        head = SpanHead(fit_span_head("blind", seen, read(seen), SpanTraining(depth=depth, batch=16)), "blind")
-
-        def verdict(example: AnswerExample) -> Verification:
-            context, claims, judged = Context(example.question, []), read_claims(example.answer), []
-            for case in context.cases(claims.claims, config.evidence_bytes):
-                pieces = list(lessons_of(backbone.tokenizer, config, example, context, case))
-                ranges = [at for piece in pieces for at in piece.encoded.ranges]
-                judged.append(Judged(case, head(read(pieces)), ranges, config.threshold, config))
-            return conclude(example.answer, claims, context, judged)
-
-        return [verdict(example) for example in sets[1]]
-
-    def figures(results: Sequence[Verification], examples: Sequence[AnswerExample] = test) -> Figures:
-        found = span_figures(examples, results)
-        return {name: found[name] for name in ("IoU", "Cor")}
-
-    middle = [(len(layers) - 1) // 2]
-    usual = run(middle)
-    by_layer = {f"layer {n}": figures(usual if [i] == middle else run([i])) for i, n in enumerate(layers)}
-    report.figure_table("Sweep: layers", by_layer | {"all of these": figures(run(range(len(layers))))})
+    by_layer = {f"layer {layer}": figures(replace(tagger, layers=[layer])) for layer in layers}
+    report.figure_table("Sweep: layers", by_layer | {"all of these": figures(replace(tagger, layers=layers))})
     with report.plot("layer", "IoU") as axes:
         axes.plot(layers, [row["IoU"] for row in by_layer.values()], marker="o")
-    report.figure_table("Sweep: MLP depth", {"1": figures(usual), **{str(n): figures(run(middle, n)) for n in (2, 3)}})
-    report.figure_table("Sweep: language vector", {"off": figures(usual), "on": figures(run(middle, 1, languages))})
-    table = {}
-    for lang in sorted(set(languages) & {example.lang for example in test}):
-        own = [e for e in train if e.lang == lang], [e for e in test if e.lang == lang]
-        together = [result for example, result in zip(test, usual) if example.lang == lang]
-        table[lang] = {
-            "IoU, trained on it alone": figures(run(middle, sets=own), own[1])["IoU"],
-            "IoU, trained on all": figures(together, own[1])["IoU"],
-        }
-    report.figure_table("Sweep: one language against all", table)
+    report.figure_table("Sweep: MLP depth", {str(depth): figures(replace(tagger, depth=depth)) for depth in _DEPTHS})
+    languages = tuple(sorted({example.lang for example in train}))
+    with_vector = replace(tagger, config=VerifierConfig(backbone=spec, languages=languages))
+    report.figure_table("Sweep: language vector", {"off": usual, "on": figures(with_vector)})
+    by_language = _one_language_against_all(tagger, train, test, usual_verdicts)
+    report.figure_table("Sweep: one language against all", by_language)

@@ -1,29 +1,16 @@
 """How a verifier does on labelled answers."""
 
 from collections.abc import Sequence
-from statistics import fmean
 
 from tqdm import tqdm
 
 from lqc_guard.evaluation.report import Report
 from lqc_guard.guard import Guard
-from lqc_guard.results import Verification
 from lqc_guard.training.examples import AnswerExample
-from lqc_guard.training.metrics import Figures, iou, span_figures, wrong_characters
+from lqc_guard.training.metrics import by_language, wrong_characters
 
-
-def by_language(examples: Sequence[AnswerExample], results: Sequence[Verification]) -> dict[str, Figures]:
-    """Figures for all answers and for each language, beside the IoU of marking everything and of marking nothing."""
-    table = {}
-    for lang in ["all", *sorted({example.lang for example in examples} - {"", "all"})]:
-        members, found = zip(*((e, r) for e, r in zip(examples, results) if lang in ("all", e.lang)))
-        table[lang] = {
-            "rows": len(members),
-            "mark-all IoU": fmean(iou(wrong_characters(e), set(range(len(e.answer)))) for e in members),
-            "mark-none IoU": fmean(iou(wrong_characters(e), set()) for e in members),
-            **span_figures(members, found),
-        }
-    return table
+_WORST = 20
+_QUOTED_CHARACTERS = 200
 
 
 def evaluate_spans(report: Report, guard: Guard, examples: Sequence[AnswerExample]) -> None:
@@ -42,7 +29,7 @@ def evaluate_spans(report: Report, guard: Guard, examples: Sequence[AnswerExampl
         "False flags on right answers",
         ["question", "marked", "judged against", "score"],
         (
-            (example.question[:200], span.text, span.evidence.text if span.evidence else "", span.score)
-            for example, span in sorted(flags, key=lambda flag: -flag[1].score)[:20]
+            (example.question[:_QUOTED_CHARACTERS], span.text, span.evidence.text if span.evidence else "", span.score)
+            for example, span in sorted(flags, key=lambda flag: -flag[1].score)[:_WORST]
         ),
     )

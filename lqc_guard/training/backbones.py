@@ -14,7 +14,16 @@ def pinned(spec: BackboneSpec) -> BackboneSpec:
     return spec.model_copy(update=update)
 
 
+def _depth(name: str) -> int:
+    config = json.loads((checkpoint_folder(BackboneSpec(name=name, layers=(0,))) / "config.json").read_bytes())
+    return int(config["num_hidden_layers"])
+
+
+def middle_layer(name: str) -> int:
+    return max(1, round(_depth(name) / 2))
+
+
 def spread_layers(name: str, count: int) -> tuple[int, ...]:
     """About `count` layers, evenly spaced from the embeddings to the last."""
-    config = json.loads((checkpoint_folder(BackboneSpec(name=name, layers=(0,))) / "config.json").read_bytes())
-    return tuple(sorted({round(config["num_hidden_layers"] * step / (count - 1)) for step in range(count)}))
+    depth = _depth(name)
+    return tuple(sorted({round(depth * step / (count - 1)) for step in range(count)}))

@@ -13,15 +13,31 @@ def _layers(backbone: BackboneSpec) -> str:
     return f"layers {list(backbone.layers)} of `{backbone.name}`{revision}, in {backbone.precision}"
 
 
+def _backbones(config: ModelConfig) -> list[str]:
+    lines = [f"It reads {_layers(config.backbone)}."]
+    if english := getattr(config, "english", None):
+        lines.append(f"For English it reads {_layers(english.backbone)}.")
+    if second := getattr(config, "second", None):
+        lines.append(f"Its second look reads {_layers(second.backbone)}.")
+    return lines
+
+
 def model_card(
-    config: ModelConfig, *, data: Sequence[str], settings: object, figures: Mapping[str, float], measured_on: str
+    config: ModelConfig,
+    *,
+    data: Sequence[str],
+    settings: object,
+    figures: Mapping[str, float],
+    measured_on: str,
+    start_card: str = "",
 ) -> str:
+    """`start_card` is that of the model which training started from, whose data this one has learnt from too."""
+    if start_card:
+        data = [*data, "those of the starting model, below"]
     lines = [
         f"# An lqc-guard {config.model_type}",
         "",
-        f"It reads {_layers(config.backbone)}.",
-        *([f"For English it reads {_layers(own.backbone)}."] if (own := getattr(config, "english", None)) else []),
-        *([f"Its second look reads {_layers(own.backbone)}."] if (own := getattr(config, "second", None)) else []),
+        *_backbones(config),
         "A backbone is not in this folder, and has a licence of its own.",
         "",
         "## Training",
@@ -42,4 +58,6 @@ def model_card(
         "|---|---|",
         *(f"| {name} | {figure_text(value)} |" for name, value in figures.items()),
     ]
+    if start_card:
+        lines += ["", "---", "", "The starting model:", "", start_card.rstrip()]
     return "\n".join(lines) + "\n"

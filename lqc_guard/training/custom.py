@@ -15,6 +15,7 @@ from lqc_guard.query.reading import canonical, last_question
 from lqc_guard.results import KINDS
 from lqc_guard.runtime.arrays import Floats, Tensors
 from lqc_guard.runtime.backbone import Backbone
+from lqc_guard.runtime.cache import cache_folder
 from lqc_guard.runtime.conversion import checkpoint_folder
 from lqc_guard.runtime.model_folder import Config, StoredModel, updates_in
 from lqc_guard.runtime.threads import parallel_map
@@ -26,16 +27,20 @@ from lqc_guard.training.lessons import FocusedCase, focused_cases, lessons_of
 from lqc_guard.training.low_rank import TunableBackbone
 from lqc_guard.training.metrics import Figures, flag_figures, span_figures
 from lqc_guard.training.queries import QueryTraining, adapted_heads, fit_adaptable_head, for_first_look
-from lqc_guard.training.query_tuning import QueryTuning, tune_on_queries
+from lqc_guard.training.query_tuning import tune_on_queries
 from lqc_guard.training.spans import SpanTraining, fit_span_head, verdicts
 from lqc_guard.training.states import lesson_readings, query_states
+from lqc_guard.training.tuning import Tuning
 from lqc_guard.verify.config import VerifierConfig, part_for
 from lqc_guard.verify.hidden_state import HiddenStateVerifier
 
 Example = TypeVar("Example", QueryExample, AnswerExample)
 _HELD_OUT_SHARE = 0.2
 _FEWEST_EXAMPLES = 10
-_RANK = 16
+_NEW_THRESHOLD = 0.5
+_ADAPTING_SLOWDOWN = 5
+"""A verifier that is adapted learns this many times as slowly as a new one."""
+_NO_SENTENCES = "The answers hold no sentences to learn from; give some that are not only code or markup."
 
 
 class Trained(NamedTuple, Generic[Config]):
@@ -51,16 +56,21 @@ def _subject(example: QueryExample | AnswerExample) -> str:
     return canonical(example.question or "".join(passage.text for passage in example.evidence) or example.answer)
 
 
+def _wording(example: QueryExample | AnswerExample) -> str:
+    return canonical(example.text if isinstance(example, QueryExample) else f"{example.question} {example.answer}")
+
+
 def hold_out(examples: Sequence[Example], seed: int) -> tuple[list[Example], list[Example]]:
     """Training and held-out examples. Repeats stay on one side, and so do answers to one question if there are many."""
     keys = [_subject(example) for example in examples]
     if len(set(keys)) < _FEWEST_EXAMPLES:
-        keys = [canonical(e.text if isinstance(e, QueryExample) else f"{e.question} {e.answer}") for e in examples]
+        keys = [_wording(example) for example in examples]
     distinct = sorted(set(keys))
     if len(distinct) < _FEWEST_EXAMPLES:
         raise InputError(f"There are {len(distinct)} different examples; give at least {_FEWEST_EXAMPLES}.")
     held = set(random.Random(seed).sample(distinct, round(len(distinct) * _HELD_OUT_SHARE)))
-    return [e for e, k in zip(examples, keys) if k not in held], [e for e, k in zip(examples, keys) if k in held]
+    training = [example for example, key in zip(examples, keys) if key not in held]
+    return training, [example for example, key in zip(examples, keys) if key in held]
 
 
 def _trained(
@@ -71,13 +81,25 @@ def _trained(
     sizes: tuple[int, int],
 ) -> Trained[Config]:
     after = score(model)
-    data = [f"{sizes[0]} examples given by the user", *(["those of the starting model, below"] if start else [])]
+    trained_on, held_out = sizes
     card = model_card(
-        model.config, data=data, settings=settings, figures=after, measured_on=f"{sizes[1]} held-out examples"
+        model.config,
+        data=[f"{trained_on} examples given by the user"],
+        settings=settings,
+        figures=after,
+        measured_on=f"{held_out} held-out examples",
+        start_card=start.card if start else "",
     )
-    if start:
-        card += f"\n---\n\nThe starting model:\n\n{start.card}"
     return Trained(replace(model, card=card), score(start) if start else None, after)
+
+
+def _tuned_updates(examples: Sequence[QueryExample], config: ClassifierConfig, tuning: Tuning) -> Tensors:
+    tokenizer = HubTokenizer(checkpoint_folder(config.backbone))
+    questions = (example.text[slice(*last_question(example.text))] for example in examples)
+    tokens = [tokens_alone(tokenizer, config.template, question) for question in questions]
+    torch.manual_seed(tuning.seed)
+    model = TunableBackbone(config.backbone, tuning.rank, tuning.first_block)
+    return tune_on_queries(model, tokens, examples, config.alpha, tuning, cache_folder() / "checkpoints").tensors
 
 
 def _new_classifier(
@@ -86,19 +108,13 @@ def _new_classifier(
     """The paper's model: one look, at the query alone."""
     if len({example.flawed for example in examples}) < 2:
         raise InputError("A new classifier needs both clear and flawed examples; add some, or adapt a model.")
-    seen = {kind: 0.5 for kind in KINDS if any(example.labels.get(kind) for example in examples)}
+    seen = {kind: _NEW_THRESHOLD for kind in KINDS if any(example.labels.get(kind) for example in examples)}
     config = config.model_copy(update={"backbone": pinned(config.backbone), "thresholds": seen})
+    tensors = _tuned_updates(examples, config, Tuning(tune_epochs, seed=settings.seed)) if tune_epochs else {}
     texts = [example.text for example in examples]
-    tensors: dict[str, Floats] = {}
-    if tune_epochs:
-        torch.manual_seed(settings.seed)
-        model, tokenizer = TunableBackbone(config.backbone, _RANK), HubTokenizer(checkpoint_folder(config.backbone))
-        tokens = [tokens_alone(tokenizer, config.template, text[slice(*last_question(text))]) for text in texts]
-        tune_on_queries(model, tokens, examples, config.alpha, QueryTuning(tune_epochs, seed=settings.seed))
-        tensors = model.export()
     states = query_states(Backbone(config.backbone, updates_in(tensors)), config.template, texts)
     head = fit_adaptable_head("kinds", hybrid(states, config.alpha), examples, KINDS, settings)
-    return StoredModel(config, tensors | head)
+    return StoredModel(config, {**tensors, **head})
 
 
 def train_classifier(
@@ -125,6 +141,17 @@ def train_classifier(
     return _trained(trained.model, base, score, settings, (len(examples), len(held_out)))
 
 
+def _head_cases(
+    sighted: Sequence[AnswerExample], blind: Sequence[AnswerExample], config: VerifierConfig
+) -> dict[str, list[FocusedCase]]:
+    """What each head learns from, by its name."""
+    without_evidence = [replace(example, evidence=[]) for example in blind]
+    return {
+        "sighted": list(focused_cases(sighted, config.evidence_bytes)),
+        "blind": list(focused_cases(without_evidence, config.evidence_bytes)),
+    }
+
+
 def _fitted_heads(
     backbone: Backbone,
     config: VerifierConfig,
@@ -140,6 +167,42 @@ def _fitted_heads(
     return tensors
 
 
+def _require_right_and_wrong(sighted: Sequence[AnswerExample]) -> None:
+    """Without both, a tagger learns where claims are and not whether they hold."""
+    if len({bool(example.spans) for example in sighted}) < 2:
+        raise InputError("Training needs both right and wrong answers, each with its evidence; add the missing ones.")
+
+
+def _new_verifier(
+    examples: Sequence[AnswerExample], config: VerifierConfig, settings: SpanTraining
+) -> StoredModel[VerifierConfig]:
+    sighted = [example for example in examples if example.evidence]
+    _require_right_and_wrong(sighted)
+    cases = _head_cases(sighted, examples, config)
+    if not all(cases.values()):
+        raise InputError(_NO_SENTENCES)
+    config = config.model_copy(update={"backbone": pinned(config.backbone)})
+    return StoredModel(config, _fitted_heads(Backbone(config.backbone, {}), config, cases, settings, None))
+
+
+def _adapted_verifier(
+    examples: Sequence[AnswerExample], start: HiddenStateVerifier, settings: SpanTraining
+) -> StoredModel[VerifierConfig]:
+    """Each head of each of its models learns from the claims that it would judge."""
+    config, tensors = start.model.config, dict(start.model.tensors)
+    if sighted := [example for example in examples if example.evidence]:
+        _require_right_and_wrong(sighted)
+    cases = _head_cases(sighted, [example for example in examples if not example.evidence], config)
+    if not any(cases.values()):
+        raise InputError(_NO_SENTENCES)
+    for prefix, reader in start.readers.items():
+        own = {name: [one for one in found if part_for(config, one.case) == prefix] for name, found in cases.items()}
+        if any(own.values()):
+            heads = _fitted_heads(reader.backbone(), reader.model.config, own, settings, reader.model.tensors)
+            tensors |= {prefix + name: tensor for name, tensor in heads.items()}
+    return StoredModel(config, tensors)
+
+
 def train_verifier(
     examples: Sequence[AnswerExample],
     held_out: Sequence[AnswerExample],
@@ -147,32 +210,13 @@ def train_verifier(
     settings: SpanTraining,
 ) -> Trained[VerifierConfig]:
     """Adapt a verifier or, given a config, train a new one."""
-    base = start if isinstance(start, HiddenStateVerifier) else None
-    sighted = [example for example in examples if example.evidence]
-    # Without both, a tagger learns where claims are and not whether they hold.
-    if (sighted or not base) and len({bool(example.spans) for example in sighted}) < 2:
-        raise InputError("Training needs both right and wrong answers, each with its evidence; add the missing ones.")
-    blind = [replace(example, evidence=[]) for example in examples if not (base and example.evidence)]
-    config = start.model.config if isinstance(start, HiddenStateVerifier) else start
-    cases = {
-        name: list(focused_cases(members, config.evidence_bytes))
-        for name, members in (("sighted", sighted), ("blind", blind))
-    }
-    if not (any(cases.values()) if base else all(cases.values())):
-        raise InputError("The answers hold no sentences to learn from; give some that are not only code or markup.")
-    if base:
-        settings, tensors = replace(settings, rate=settings.rate / 5), dict(base.model.tensors)
-        for prefix, reader in base.readers.items():
-            own = {name: [c for c in found if part_for(config, c.case) == prefix] for name, found in cases.items()}
-            if any(own.values()):
-                heads = _fitted_heads(reader.backbone(), reader.model.config, own, settings, reader.model.tensors)
-                tensors |= {prefix + name: tensor for name, tensor in heads.items()}
+    if isinstance(start, HiddenStateVerifier):
+        settings = replace(settings, rate=settings.rate / _ADAPTING_SLOWDOWN)
+        base, trained = start.model, _adapted_verifier(examples, start, settings)
     else:
-        config = config.model_copy(update={"backbone": pinned(config.backbone)})
-        tensors = _fitted_heads(Backbone(config.backbone, {}), config, cases, settings, None)
+        base, trained = None, _new_verifier(examples, start, settings)
 
     def score(model: StoredModel[VerifierConfig]) -> Figures:
         return span_figures(held_out, verdicts(model, held_out))
 
-    before = base.model if base else None
-    return _trained(StoredModel(config, tensors), before, score, settings, (len(examples), len(held_out)))
+    return _trained(trained, base, score, settings, (len(examples), len(held_out)))

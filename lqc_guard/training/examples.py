@@ -8,6 +8,9 @@ from lqc_guard.query.reading import Query, Utterance
 from lqc_guard.results import KINDS, Passage
 from lqc_guard.text import Range
 
+LIKELY = 0.5
+"""A soft label above this counts as a yes."""
+
 
 @dataclass(frozen=True)
 class QueryExample:
@@ -28,7 +31,7 @@ class QueryExample:
 
     @property
     def flawed(self) -> bool:
-        return any(self.labels.get(kind, 0) > 0.5 for kind in KINDS)
+        return any(self.labels.get(kind, 0) > LIKELY for kind in KINDS)
 
 
 @dataclass(frozen=True)

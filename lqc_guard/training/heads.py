@@ -1,21 +1,18 @@
-"""The MLP that every head is, its losses, and the loop that fits it."""
+"""The MLP that every head is, and its losses."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
-from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from tqdm import tqdm
 
 from lqc_guard.runtime.arrays import Floats
-from lqc_guard.training.checkpoints import restore, save
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 _SPREAD_FLOOR = 0.05
-_WARM_UP_SHARE = 0.04
-_CHECKPOINT_STEPS = 50
+_UNTAUGHT_LOGIT = -2.0
+_MASKED = -1e4
 
 
 class Head(nn.Module):
@@ -25,13 +22,20 @@ class Head(nn.Module):
         """`inputs` is a sample to standardise by, or just the width of an input that needs no standardising."""
         super().__init__()
         if isinstance(inputs, int):
-            self.mean, self.spread = torch.zeros(inputs, device=DEVICE), torch.ones(inputs, device=DEVICE)
+            mean, spread = torch.zeros(inputs, device=DEVICE), torch.ones(inputs, device=DEVICE)
         else:
             sample = inputs.float().to(DEVICE)
-            self.mean, self.spread = sample.mean(0), sample.std(0, correction=0) + _SPREAD_FLOOR
+            mean, spread = sample.mean(0), sample.std(0, correction=0) + _SPREAD_FLOOR
+        self.mean: Tensor = nn.Buffer(mean)
+        self.spread: Tensor = nn.Buffer(spread)
         self.layers = [nn.Linear(a, b, device=DEVICE) for a, b in pairwise([len(self.mean), *widths])]
         self.registered = nn.ModuleList(self.layers)
         self.dropout = nn.Dropout(dropout)
+
+    def start_untaught(self) -> None:
+        """Every output starts as unlikely, and stays so if no example has a label for it."""
+        nn.init.zeros_(self.layers[-1].weight)
+        nn.init.constant_(self.layers[-1].bias, _UNTAUGHT_LOGIT)
 
     def latent(self, x: Tensor) -> Tensor:
         x = (x.to(DEVICE).float() - self.mean) / self.spread
@@ -50,10 +54,12 @@ class Head(nn.Module):
     def export(self, name: str) -> dict[str, Floats]:
         tensors = {}
         for index, layer in enumerate(self.layers):
-            weight = layer.weight / self.spread if index == 0 else layer.weight
-            bias = layer.bias - weight @ self.mean if index == 0 else layer.bias
-            tensors[f"{name}.{index}.weight"] = weight.detach().cpu().numpy().copy()
-            tensors[f"{name}.{index}.bias"] = bias.detach().cpu().numpy().copy()
+            weight, bias = layer.weight.data, layer.bias.data
+            if index == 0:
+                weight = weight / self.spread
+                bias = bias - weight @ self.mean
+            tensors[f"{name}.{index}.weight"] = weight.cpu().numpy().copy()
+            tensors[f"{name}.{index}.bias"] = bias.cpu().numpy().copy()
         return tensors
 
     @torch.no_grad()
@@ -61,8 +67,10 @@ class Head(nn.Module):
         """The reverse of `export`."""
         for index, layer in enumerate(self.layers):
             weight, bias = (torch.tensor(tensors[f"{name}.{index}.{p}"], device=DEVICE) for p in ("weight", "bias"))
-            layer.weight.copy_(weight * self.spread if index == 0 else weight)
-            layer.bias.copy_(bias + weight @ self.mean if index == 0 else bias)
+            if index == 0:
+                weight, bias = weight * self.spread, bias + weight @ self.mean
+            layer.weight.copy_(weight)
+            layer.bias.copy_(bias)
 
 
 def stored_widths(tensors: Mapping[str, Floats], name: str) -> list[int]:
@@ -86,37 +94,8 @@ def contrastive_loss(latent: Tensor, flawed: Tensor, temperature: float) -> Tens
     flawed = flawed.to(DEVICE)
     unit = nn.functional.normalize(latent, dim=1)
     others = ~torch.eye(len(unit), dtype=torch.bool, device=DEVICE)
-    similarity = (unit @ unit.T / temperature).masked_fill(~others, -1e4)
+    similarity = (unit @ unit.T / temperature).masked_fill(~others, _MASKED)
     positives = (flawed[:, None] == flawed[None]) & others
-    losses = similarity.logsumexp(1) - similarity.masked_fill(~positives, -1e4).logsumexp(1)
+    losses = similarity.logsumexp(1) - similarity.masked_fill(~positives, _MASKED).logsumexp(1)
     classes = [members for members in (flawed, ~flawed) if members.sum() > 1]
     return sum((losses[members].mean() for members in classes), start=latent.new_zeros(()))
-
-
-def optimise(
-    parameters: Iterable[Tensor],
-    batches: Sequence[Tensor],
-    loss: Callable[[Tensor], Tensor],
-    rate: float,
-    title: str,
-    *,
-    decay: float = 0.05,
-    checkpoint: Path | None = None,
-) -> None:
-    """AdamW over the batches of row numbers, with a short warm-up and a linear fall. It resumes from `checkpoint`."""
-    parameters = list(parameters)
-    optimiser = torch.optim.AdamW(parameters, lr=rate, weight_decay=decay, fused=True)
-    steps = len(batches)
-    done = restore(checkpoint, optimiser) if checkpoint and checkpoint.exists() else 0
-    for step in tqdm(range(done, steps), desc=title, initial=done, total=steps, disable=None, leave=False):
-        optimiser.param_groups[0]["lr"] = rate * min((step + 1) / (_WARM_UP_SHARE * steps + 1), 1 - step / steps)
-        optimiser.zero_grad()
-        torch.autograd.backward(loss(batches[step]))
-        nn.utils.clip_grad_norm_(parameters, 1.0)
-        optimiser.step()
-        if checkpoint and ((step + 1) % _CHECKPOINT_STEPS == 0 or step + 1 == steps):
-            save(checkpoint, optimiser, step + 1)
-
-
-def shuffled_batches(count: int, size: int, epochs: int) -> list[Tensor]:
-    return [rows for _ in range(epochs) for rows in torch.randperm(count).chunk(-(-count // size))]

@@ -9,14 +9,12 @@ import numpy as np
 
 from lqc_guard.runtime.arrays import Floats
 from lqc_guard.runtime.tokenizer import Tokenizer
-from lqc_guard.training.examples import AnswerExample, highest
+from lqc_guard.training.examples import LIKELY, AnswerExample, highest
 from lqc_guard.verify.claims import Claim, read_claims
 from lqc_guard.verify.config import VerifierConfig
 from lqc_guard.verify.context import Case, Context
 from lqc_guard.verify.encoding import Encoded, encode
 from lqc_guard.verify.span_head import CLAIM_OUTPUTS
-
-WRONG_FROM = 0.5
 
 
 class Lesson(NamedTuple):
@@ -27,6 +25,10 @@ class Lesson(NamedTuple):
     weight: float
     family: int
     """The same for a claim and its false twins."""
+
+    @property
+    def ids(self) -> Sequence[int]:
+        return self.encoded.ids
 
 
 class FocusedCase(NamedTuple):
@@ -51,7 +53,7 @@ def focused_cases(examples: Iterable[AnswerExample], budget: int) -> Iterator[Fo
         claims = read_claims(example.answer).claims
         wanted = [number for number, claim in enumerate(claims) if _in_focus(example, claim)]
         cases: list[Case] = []
-        for number, claim in enumerate(claims[: wanted[-1] + 1] if wanted else []):
+        for number, claim in enumerate(claims[: max(wanted, default=-1) + 1]):
             is_known = number < len(known) and known[number].claim == claim
             cases.append(known[number] if is_known else context.case(claim, cases, budget))
         known = known or cases
@@ -60,20 +62,20 @@ def focused_cases(examples: Iterable[AnswerExample], budget: int) -> Iterator[Fo
 
 def _claim_targets(example: AnswerExample, claim: Claim, tokens: Sequence[float]) -> list[float]:
     found = {name: highest(labels, (claim.start, claim.end), nan) for name, labels in example.labels.items()}
-    is_wrong = max(tokens) > WRONG_FROM
+    is_wrong = max(tokens) > LIKELY
     if is_wrong:
         found |= {"claim_free": 0.0, "outside": 0.0}
     else:
         found["contradicted"] = nan
-    return [({"wrong": float(is_wrong)} | found).get(name, nan) for name in CLAIM_OUTPUTS]
+    found.setdefault("wrong", float(is_wrong))
+    return [found.get(name, nan) for name in CLAIM_OUTPUTS]
 
 
 def lessons_of(
     tokenizer: Tokenizer, config: VerifierConfig, example: AnswerExample, context: Context, case: Case
 ) -> Iterator[Lesson]:
-    family = zlib.crc32(
-        f"{example.question} {example.answer[: case.claim.start]} {len(context.index.entries)}".encode()
-    )
+    shared_by_twins = f"{example.question} {example.answer[: case.claim.start]} {len(context.index.entries)}"
+    family = zlib.crc32(shared_by_twins.encode())
     for encoded in encode(tokenizer, config, context, case, example.lang):
         tokens = [highest(example.spans, case.claim.located(*at), 0.0) for at in encoded.ranges]
         claim = _claim_targets(example, case.claim, tokens)

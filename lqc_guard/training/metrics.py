@@ -8,13 +8,16 @@ from numpy.typing import ArrayLike, NDArray
 
 from lqc_guard.results import Verification
 from lqc_guard.text import Range
-from lqc_guard.training.examples import AnswerExample
+from lqc_guard.training.examples import LIKELY, AnswerExample
 
 Figures = dict[str, float]
+Mask = NDArray[np.bool_]
 
 
 def figure_text(value: object) -> str:
-    return ("–" if np.isnan(value) else f"{value:.3f}") if isinstance(value, float) else str(value)
+    if not isinstance(value, float):
+        return str(value)
+    return "–" if np.isnan(value) else f"{value:.3f}"
 
 
 def share(part: float, whole: float) -> float:
@@ -40,7 +43,13 @@ def characters(ranges: Iterable[Range]) -> set[int]:
 
 
 def wrong_characters(example: AnswerExample) -> set[int]:
-    return characters(span for span, probability in example.spans.items() if probability > 0.5)
+    return characters(span for span, probability in example.spans.items() if probability > LIKELY)
+
+
+def marked_characters(example: AnswerExample, result: Verification) -> set[int]:
+    """For an answer without evidence, `unchecked` spans count as its marks."""
+    spans = result.spans if example.evidence else result.unchecked
+    return characters((span.start, span.end) for span in spans)
 
 
 def iou(gold: set[int], marked: set[int]) -> float:
@@ -63,20 +72,33 @@ def correlation(example: AnswerExample, scores: Sequence[float]) -> float:
 
 
 def span_figures(examples: Sequence[AnswerExample], results: Sequence[Verification]) -> Figures:
-    """For an answer without evidence, `unchecked` spans count as its marks."""
     gold = [wrong_characters(example) for example in examples]
-    marked = [
-        characters((span.start, span.end) for span in (result.spans if example.evidence else result.unchecked))
-        for example, result in zip(examples, results)
-    ]
-    right = [result.status for result, wrong in zip(results, gold) if not wrong]
-    overlaps = [len(wrong & found) for wrong, found in zip(gold, marked) if wrong]
+    marked = list(map(marked_characters, examples, results))
+    right = [result.status for result, errors in zip(results, gold) if not errors]
+    wrong = [result.status for result, errors in zip(results, gold) if errors]
+    overlaps = [len(errors & found) for errors, found in zip(gold, marked) if errors]
     return {
         "IoU": fmean(map(iou, gold, marked)),
         "Cor": fmean(correlation(example, result.scores) for example, result in zip(examples, results)),
         "right passed": share(right.count("supported"), len(right)),
         "right flagged": share(right.count("flagged"), len(right)),
-        "wrong caught": share(sum(map(bool, overlaps)), len(overlaps)),
+        "wrong caught": share(sum(map(bool, overlaps)), len(wrong)),
+        "wrong passed": share(wrong.count("supported"), len(wrong)),
         "answer F1": flag_figures([*map(bool, gold)], [*map(bool, marked)])["F1"],
         "span F1": share(2 * sum(overlaps), sum(map(len, gold + marked))),
     }
+
+
+def by_language(examples: Sequence[AnswerExample], results: Sequence[Verification]) -> dict[str, Figures]:
+    """Figures for all answers and for each language, beside the IoU of marking everything and of marking nothing."""
+    table = {}
+    for lang in ["all", *sorted({example.lang for example in examples} - {"", "all"})]:
+        rows = [row for row, example in enumerate(examples) if lang in ("all", example.lang)]
+        members = [examples[row] for row in rows]
+        table[lang] = {
+            "rows": len(members),
+            "mark-all IoU": fmean(iou(wrong_characters(e), set(range(len(e.answer)))) for e in members),
+            "mark-none IoU": fmean(iou(wrong_characters(e), set()) for e in members),
+            **span_figures(members, [results[row] for row in rows]),
+        }
+    return table

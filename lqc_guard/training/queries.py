@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from math import ceil
 
 import numpy as np
 import torch
@@ -13,17 +14,9 @@ from lqc_guard.query.classifier import QueryClassifier
 from lqc_guard.query.second_look import SECOND_HEAD
 from lqc_guard.results import KINDS
 from lqc_guard.runtime.arrays import Floats, Mlp, Tensors, logit
-from lqc_guard.training.examples import QueryExample
-from lqc_guard.training.heads import (
-    DEVICE,
-    Head,
-    contrastive_loss,
-    label_matrix,
-    masked_cross_entropy,
-    optimise,
-    shuffled_batches,
-    stored_widths,
-)
+from lqc_guard.training.examples import LIKELY, QueryExample
+from lqc_guard.training.heads import DEVICE, Head, contrastive_loss, label_matrix, masked_cross_entropy, stored_widths
+from lqc_guard.training.optimising import optimise, shuffled_batches
 from lqc_guard.training.states import head_inputs
 
 _FEWEST_STEPS = 150
@@ -47,7 +40,8 @@ class QueryTraining:
 
     def batches(self, count: int) -> list[Tensor]:
         """Small data sets get more epochs, so that there are always steps enough to learn in."""
-        return shuffled_batches(count, self.batch, max(self.epochs, _FEWEST_STEPS // -(-count // self.batch)))
+        steps_per_epoch = ceil(count / self.batch)
+        return shuffled_batches(count, self.batch, max(self.epochs, _FEWEST_STEPS // steps_per_epoch))
 
 
 def fit_head(
@@ -56,7 +50,7 @@ def fit_head(
     """An MLP with one output per label, under masked cross-entropy plus the contrastive loss on its hidden layer."""
     torch.manual_seed(settings.seed)
     x, targets = torch.from_numpy(vectors), label_matrix((example.labels for example in examples), outputs)
-    weights, flawed = torch.tensor([example.weight for example in examples]), (targets > 0.5).any(1)
+    weights, flawed = torch.tensor([example.weight for example in examples]), (targets > LIKELY).any(1)
     head = Head(x, [settings.hidden, len(outputs)], settings.dropout)
 
     def loss(rows: Tensor) -> Tensor:
@@ -107,14 +101,15 @@ def _adapted(
     return {f"{last}.weight": weight}
 
 
+def _read_alone(example: QueryExample) -> QueryExample:
+    """It may be the earlier turns that make a query complete, so without them that label is unknown."""
+    if all(turn.role == "system" for turn in example.history):
+        return example
+    return replace(example, labels={kind: on for kind, on in example.labels.items() if on or kind != "incomplete"})
+
+
 def for_first_look(examples: Sequence[QueryExample]) -> list[QueryExample]:
-    """It reads a query alone, and it may be the history that makes this one complete."""
-    return [
-        replace(example, labels={kind: on for kind, on in example.labels.items() if on or kind != "incomplete"})
-        if any(turn.role != "system" for turn in example.history)
-        else example
-        for example in examples
-    ]
+    return [_read_alone(example) for example in examples]
 
 
 def adapted_heads(start: QueryClassifier, examples: Sequence[QueryExample], settings: QueryTraining) -> Tensors:

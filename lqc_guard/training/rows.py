@@ -19,7 +19,9 @@ _SPANS = TypeAdapter(list[tuple[int, int, float]])
 
 def _decoded(value: Any) -> Any:
     """A CSV cell holds a list as JSON."""
-    return json.loads(value) if isinstance(value, str) and value.strip() else value or []
+    if isinstance(value, str) and value.strip():
+        return json.loads(value)
+    return value or []
 
 
 def query_example(row: Mapping[str, Any]) -> QueryExample:

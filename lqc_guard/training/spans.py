@@ -13,18 +13,19 @@ from torch import Tensor, nn
 from lqc_guard.results import Verification
 from lqc_guard.runtime.arrays import Floats, Tensors
 from lqc_guard.runtime.model_folder import StoredModel
-from lqc_guard.training.examples import AnswerExample
-from lqc_guard.training.heads import DEVICE, Head, masked_cross_entropy, optimise, shuffled_batches, stored_widths
-from lqc_guard.training.lessons import WRONG_FROM, Lesson
+from lqc_guard.training.examples import LIKELY, AnswerExample
+from lqc_guard.training.heads import DEVICE, Head, masked_cross_entropy, stored_widths
+from lqc_guard.training.lessons import Lesson
+from lqc_guard.training.optimising import optimise, shuffled_batches
 from lqc_guard.verify.config import VerifierConfig
 from lqc_guard.verify.hidden_state import HiddenStateVerifier
 from lqc_guard.verify.span_head import CLAIM_OUTPUTS, PARTS, Batch, Counts, Reading, span_logits
 
 _SAMPLE_CLAIMS = 1000
-_UNTAUGHT_LOGIT = -2.0
-"""Where every output starts, and stays if no example has a label for it."""
 _OUTPUT_WEIGHTS = {"wrong": 1.0, "claim_free": 0.3, "outside": 0.5, "contradicted": 0.2}
 _TOKEN_WEIGHT, _TWIN_WEIGHT = 0.4, 0.6
+_LIKELIEST_WEIGHT = 0.5
+"""Within the tokens' loss."""
 _WRONG = CLAIM_OUTPUTS.index("wrong")
 
 
@@ -66,6 +67,7 @@ def span_parts(sample: Batch, settings: SpanTraining, start: Tensors | None = No
     if start:
         widths = {part: stored_widths(start, f"{name}.{part}") for part in PARTS}
     token, claim = widths["token"][-1] + sample.features.shape[1], widths["claim"][-1]
+    # The claim's part reads its tokens' maximum and mean. The tagger reads a token and its two neighbours.
     parts = {
         "token": Head(TorchOperations().join(sample.tokens, sample.features), widths["token"], settings.dropout),
         "summary": Head(sample.summaries, widths["summary"], 2 * settings.dropout),
@@ -73,11 +75,12 @@ def span_parts(sample: Batch, settings: SpanTraining, start: Tensors | None = No
         "tag": Head(3 * token + claim, widths["tag"]),
         "judge": Head(claim, widths["judge"]),
     }
-    for part in ("tag", "judge"):
-        nn.init.zeros_(parts[part].layers[-1].weight)
-        nn.init.constant_(parts[part].layers[-1].bias, _UNTAUGHT_LOGIT)
-    for part, head in parts.items() if start else ():
-        head.start_from(start or {}, f"{name}.{part}")
+    if start:
+        for part, head in parts.items():
+            head.start_from(start, f"{name}.{part}")
+    else:
+        parts["tag"].start_untaught()
+        parts["judge"].start_untaught()
     return parts
 
 
@@ -88,25 +91,27 @@ def _twin_loss(logits: Tensor, wrong: Tensor, lessons: Sequence[Lesson]) -> Tens
     return (nn.functional.softplus(logits[None] - logits[:, None]) * pairs.to(DEVICE)).sum() / len(lessons)
 
 
+def _token_loss(logits: Tensor, batch: Batch, weights: Tensor, lessons: Sequence[Lesson]) -> Tensor:
+    # A long claim counts for more than a short one, but not in proportion.
+    lengths = torch.from_numpy(batch.lengths)
+    token_weights = (weights * lengths**-0.5).repeat_interleave(lengths) * lengths.sum() / len(lessons)
+    targets = torch.from_numpy(np.concatenate([lesson.token_targets for lesson in lessons]))
+    each_token = masked_cross_entropy(logits, targets[:, None], token_weights)
+    # An error is a few words among many, so the likeliest word must also say whether there is one.
+    likeliest = TorchOperations().pool(logits, batch.lengths, "max")
+    holds_error = torch.tensor([[float(lesson.token_targets.max() > LIKELY)] for lesson in lessons])
+    return each_token + _LIKELIEST_WEIGHT * masked_cross_entropy(likeliest, holds_error, weights)
+
+
 def span_loss(parts: Mapping[str, Head], batch: Batch, lessons: Sequence[Lesson]) -> Tensor:
     token_logits, claim_logits = span_logits(parts, TorchOperations(), batch)
     weights = torch.tensor([lesson.weight for lesson in lessons])
-    claim_targets = torch.from_numpy(np.stack([lesson.claim_targets for lesson in lessons]))
-    by_output = (
-        _OUTPUT_WEIGHTS[name] * masked_cross_entropy(claim_logits[:, [at]], claim_targets[:, [at]], weights)
-        for at, name in enumerate(CLAIM_OUTPUTS)
-    )
-    # A long claim counts for more than a short one, but not in proportion.
-    lengths = torch.from_numpy(batch.lengths)
-    spread = (weights * lengths**-0.5).repeat_interleave(lengths) * lengths.sum() / len(lessons)
-    token_targets = torch.from_numpy(np.concatenate([lesson.token_targets for lesson in lessons]))
-    # An error is a few words among many, so the likeliest word must also say whether there is one.
-    likeliest = TorchOperations().pool(token_logits, batch.lengths, "max")
-    holds_error = torch.tensor([[float(lesson.token_targets.max() > WRONG_FROM)] for lesson in lessons])
-    tokens = masked_cross_entropy(token_logits, token_targets[:, None], spread)
-    by_token = tokens + masked_cross_entropy(likeliest, holds_error, weights) / 2
-    by_twin = _twin_loss(claim_logits[:, _WRONG], claim_targets[:, _WRONG], lessons)
-    return sum(by_output, _TOKEN_WEIGHT * by_token + _TWIN_WEIGHT * by_twin)
+    targets = torch.from_numpy(np.stack([lesson.claim_targets for lesson in lessons]))
+    loss = _TOKEN_WEIGHT * _token_loss(token_logits, batch, weights, lessons)
+    loss = loss + _TWIN_WEIGHT * _twin_loss(claim_logits[:, _WRONG], targets[:, _WRONG], lessons)
+    for at, name in enumerate(CLAIM_OUTPUTS):
+        loss = loss + _OUTPUT_WEIGHTS[name] * masked_cross_entropy(claim_logits[:, [at]], targets[:, [at]], weights)
+    return loss
 
 
 def exported(name: str, parts: Mapping[str, Head]) -> dict[str, Floats]:

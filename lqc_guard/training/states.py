@@ -12,6 +12,7 @@ from tqdm import tqdm
 from lqc_guard.query.classifier import QueryClassifier
 from lqc_guard.query.encoder import pooling_parts, tokens_alone
 from lqc_guard.query.reading import Query, focused, last_question
+from lqc_guard.query.second_look import CUE_HEAD
 from lqc_guard.runtime.arrays import Floats
 from lqc_guard.runtime.backbone import Backbone
 from lqc_guard.runtime.cache import cache_folder
@@ -21,6 +22,9 @@ from lqc_guard.verify.encoding import claim_states
 from lqc_guard.verify.span_head import Reading
 
 _CHUNK = 128
+"""So many states are stored at once, and an interruption loses no more."""
+_LARGEST_HALF = 6e4
+_SECONDS_FOR_LOCK = 60
 
 
 def cached_states(backbone: Backbone, keys: Sequence[str], compute: Callable[[int], Floats]) -> list[Floats]:
@@ -31,10 +35,10 @@ def cached_states(backbone: Backbone, keys: Sequence[str], compute: Callable[[in
 
     def encoded(index: int) -> tuple[bytes, bytes]:
         buffer = io.BytesIO()
-        np.save(buffer, compute(index).clip(-6e4, 6e4).astype(np.float16))
+        np.save(buffer, compute(index).clip(-_LARGEST_HALF, _LARGEST_HALF).astype(np.float16))
         return digests[index], buffer.getvalue()
 
-    with closing(sqlite3.connect(path, timeout=60)) as store:
+    with closing(sqlite3.connect(path, timeout=_SECONDS_FOR_LOCK)) as store:
         store.execute("CREATE TABLE IF NOT EXISTS states (key BLOB PRIMARY KEY, value BLOB)")
         known = {key for key in digests if store.execute("SELECT 1 FROM states WHERE key = ?", (key,)).fetchone()}
         missing = list({digest: index for index, digest in enumerate(digests) if digest not in known}.values())
@@ -55,6 +59,17 @@ def query_states(backbone: Backbone, template: str, prompts: Sequence[str]) -> F
     return np.stack(parts).astype(np.float32)
 
 
+def _reading_digest(classifier: QueryClassifier) -> str:
+    """Of all that its heads' inputs depend on. Thresholds, gates and the heads that judge are left out."""
+    model = classifier.model
+    settings = model.config.model_dump_json(exclude={"thresholds": True, "second": {"gates"}})
+    digest = hashlib.sha256(f"{classifier.backbone.folder.name} {settings}".encode())
+    for name in sorted(model.tensors):
+        if name.startswith(("request.", CUE_HEAD)):
+            digest.update(model.tensors[name].tobytes())
+    return digest.hexdigest()
+
+
 def head_inputs(classifier: QueryClassifier, queries: Sequence[Query]) -> Floats:
     """What the classifier's last look gives its head for each query. It begins with the first look's vector."""
     second = classifier.second
@@ -63,8 +78,8 @@ def head_inputs(classifier: QueryClassifier, queries: Sequence[Query]) -> Floats
         request, vector = classifier.request(queries[at].text)
         return second.read(focused(queries[at], request), vector)[0] if second else vector
 
-    settings = classifier.model.config.model_dump_json(include={"template", "alpha"})
-    keys = [f"head {settings} {query} {[tool.required for tool in query.tools]}" for query in queries]
+    digest = _reading_digest(classifier)
+    keys = [f"head {digest} {query} {[tool.required for tool in query.tools]}" for query in queries]
     return np.stack(cached_states(second.backbone if second else classifier.backbone, keys, read)).astype(np.float32)
 
 

@@ -1,15 +1,19 @@
 """`train`, `calibrate` and `eval`, from a file to a model or a report."""
 
 import json
+import shutil
 import sys
 
 import pytest
 
 from lqc_guard import Guard, HiddenStateVerifier, QueryClassifier
 from lqc_guard.cli.main import main
+from lqc_guard.training import states
+from lqc_guard.verify.encoding import claim_states
 from tests.fake_llm import FakeLLM
 from tests.query.cases import ASK_FOR_PLACE
 from tests.tiny_models import tiny_backbone
+from tests.training.tuning_steps import STEPS_PER_SAVE, TuningSteps
 
 THINGS = ["kettle", "ladder", "drill", "tent", "lamp", "rug", "fan", "oven", "desk", "kayak", "sofa", "radio"]
 
@@ -80,26 +84,8 @@ def test_adapting_and_calibrating_read_history_and_tools(guard, tmp_path):
 @pytest.mark.parametrize(("family", "extra"), [("llama", ["--contrastive", "0"]), ("qwen2", ["--tune-epochs", "1"])])
 def test_a_new_classifier_on_another_backbone(family, extra, queries, tmp_path, empty_cache):
     backbone, out = tiny_backbone(tmp_path / family, family), str(tmp_path / "out")
-    assert (
-        main(
-            [
-                "train",
-                "query",
-                queries,
-                "--backbone",
-                backbone,
-                "--layers",
-                "1",
-                "2",
-                "--alpha",
-                "0.5",
-                "--out",
-                out,
-                *extra,
-            ]
-        )
-        == 0
-    )
+    options = ["--backbone", backbone, "--layers", "1", "2", "--alpha", "0.5", "--out", out, *extra]
+    assert main(["train", "query", queries, *options]) == 0
     assert main(["check", "Explain how hammock warranties work", "--classifier", out]) == 1
     assert main(["check", "Explain the warranty of hammock 4831", "--classifier", out]) == 0
 
@@ -111,6 +97,39 @@ def test_a_new_verifier_with_a_language_vector(answers, tmp_path, empty_cache):
     guard = Guard(verifier=HiddenStateVerifier.from_pretrained(out, language="en"))
     assert [span.text for span in guard.verify("van?", "It is blue.", ["The van is red."]).spans] == ["blue"]
     assert guard.verify("van?", "It is red.", ["The van is red."]).status == "supported"
+
+
+def test_train_query_resumes_its_tuning(queries, tmp_path, empty_cache, monkeypatch):
+    command = ["train", "query", queries, "--backbone", tiny_backbone(tmp_path / "m", "bert"), "--tune-epochs", "9"]
+    steps = TuningSteps(monkeypatch)
+    assert main([*command, "--out", str(tmp_path / "whole")]) == 0
+    whole = steps.taken
+    shutil.rmtree(empty_cache)
+
+    steps.begin(interrupt_after=2 * STEPS_PER_SAVE + 1)
+    assert main([*command, "--out", str(tmp_path / "cut")]) != 0
+    steps.begin()
+    assert main([*command, "--out", str(tmp_path / "cut")]) == 0
+    assert steps.taken == whole - 2 * STEPS_PER_SAVE
+    assert (tmp_path / "cut" / "config.json").read_text() == (tmp_path / "whole" / "config.json").read_text()
+
+
+def test_train_spans_keeps_the_states_that_it_has_read(answers, tmp_path, empty_cache, monkeypatch):
+    command = ["train", "spans", answers, "--backbone", tiny_backbone(tmp_path / "m", "bert")]
+    read = []
+
+    def interrupted_once(backbone, encoded):
+        read.append(encoded)
+        if len(read) == 10:
+            raise KeyboardInterrupt
+        return claim_states(backbone, encoded)
+
+    monkeypatch.setattr(states, "_CHUNK", 1)
+    monkeypatch.setattr(states, "claim_states", interrupted_once)
+    assert main([*command, "--out", str(tmp_path / "out")]) != 0
+    assert main([*command, "--out", str(tmp_path / "out")]) == 0
+    assert read[10].ids == read[9].ids
+    assert all(later.ids != first.ids for first in read[:9] for later in read[10:])
 
 
 def test_adapting_the_verifier_writes_a_card(answers, tmp_path):

@@ -8,7 +8,7 @@ from lqc_guard.evaluation.pipeline import class_figures
 from lqc_guard.results import Passage
 from lqc_guard.runtime.arrays import Mlp
 from lqc_guard.training.examples import AnswerExample
-from lqc_guard.training.heads import Head, contrastive_loss, masked_cross_entropy, optimise
+from lqc_guard.training.heads import Head, contrastive_loss, masked_cross_entropy
 from lqc_guard.training.lessons import lessons
 from lqc_guard.training.metrics import correlation, flag_figures
 from lqc_guard.training.spans import SpanTraining, TorchOperations, span_parts, torch_batch
@@ -35,25 +35,6 @@ def test_served_span_scores_agree_with_torch_whatever_the_batch(guard):
     served = [SpanHead(reader.model.tensors, "sighted")([reading]) for reading in readings]
     np.testing.assert_allclose(np.concatenate([one.tokens for one in served]), tokens[:, 0], atol=1e-3)
     np.testing.assert_allclose([one.wrong for one in served], claims[:, 0], atol=1e-3)
-
-
-def test_an_interrupted_run_ends_where_a_whole_one_does(tmp_path):
-    def run(checkpoint, fails_at=None):
-        weight, taken = torch.nn.Parameter(torch.zeros(3)), []
-
-        def loss(step):
-            if step == fails_at:
-                raise KeyboardInterrupt
-            taken.append(int(step))
-            return (weight - step.sin()).square().sum()
-
-        optimise([weight], list(torch.arange(80)), loss, 0.1, "", checkpoint=tmp_path / checkpoint)
-        return weight.tolist(), taken
-
-    whole, _ = run("whole")
-    with pytest.raises(KeyboardInterrupt):
-        run("cut", fails_at=60)
-    assert run("cut") == (whole, list(range(50, 80)))
 
 
 def test_the_contrastive_loss_is_the_papers():

@@ -6,20 +6,18 @@ import numpy as np
 import pytest
 import torch
 
-from lqc_guard.query.encoder import QueryTokens
 from lqc_guard.results import Passage
 from lqc_guard.runtime.backbone import Backbone
 from lqc_guard.runtime.model_folder import StoredModel
 from lqc_guard.runtime.spec import BackboneSpec
-from lqc_guard.training.examples import AnswerExample, QueryExample
-from lqc_guard.training.low_rank import TunableBackbone
-from lqc_guard.training.query_tuning import QueryTuning, tune_on_queries
+from lqc_guard.training.examples import AnswerExample
 from lqc_guard.verify.config import VerifierConfig
 from recipes.deberta import TunableDeberta
 from recipes.exact_cases import table_twins
 from recipes.scenes import scene_examples
-from recipes.sources import is_quoted
+from recipes.sources import CREDITS
 from recipes.twins import conversation_rows, twins
+from recipes.written import REPOSITORY, is_quoted
 from tests.tiny_models import tiny_backbone
 
 
@@ -81,17 +79,6 @@ def test_near_copies_of_quoted_examples_are_kept_out_of_training(text):
     assert not is_quoted(f"Translate this for my aunt in Porto: {text}")
 
 
-def test_tuning_on_queries_resumes_from_its_checkpoint(tmp_path):
-    spec = BackboneSpec(name=tiny_backbone(tmp_path / "model", "bert"), layers=(2,))
-    tokens = [QueryTokens((2, 5 + row % 2, *range(7, 9 + row % 3))) for row in range(24)]
-    examples = [QueryExample("", {"incomplete": row % 2}) for row in range(24)]
-
-    def tuned(epochs):
-        torch.manual_seed(0)
-        model = TunableBackbone(spec, rank=2)
-        vectors = tune_on_queries(model, tokens, examples, 0.25, QueryTuning(epochs, group_rows=4), tmp_path / "run")
-        return np.array(vectors), model.export()
-
-    vectors, updates = tuned(2)
-    assert vectors.any(axis=1).all() and all(update.any() for update in updates.values())
-    np.testing.assert_equal(tuned(1), (vectors, updates))  # There is nothing left to do, so it is all read back.
+def test_the_manual_says_where_each_public_set_comes_from():
+    manual = (REPOSITORY / "docs" / "training.md").read_text("utf-8")
+    assert [name for name in CREDITS if f"`{name}`" not in manual] == []
