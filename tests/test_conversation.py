@@ -8,6 +8,7 @@ from langchain_core.tools import tool
 
 from lqc_guard import GuardError, Passage
 from lqc_guard.conversation import Conversation, Tool
+from lqc_guard.conversation.editing import with_guidance
 from lqc_guard.conversation.reasoning import without_reasoning
 from lqc_guard.inputs import passages
 from tests.adapters.cases import CLEAR, EVIDENCE, TOWER, after_a_search, said
@@ -110,3 +111,8 @@ def test_a_dict_is_a_passage_or_data_and_loses_nothing():
 )
 def test_a_tag_that_an_answer_only_mentions_hides_nothing(answer):
     assert without_reasoning(answer) == without_reasoning(f" <thinking>Hm.</thinking>\n{answer}") == answer
+
+
+def test_guidance_joins_a_system_prompt_that_is_a_pair():
+    messages = [("system", "Be brief."), ("user", CLEAR)]
+    assert with_guidance(messages, "Ask.") == [("system", "Be brief.\n\nAsk."), ("user", CLEAR)]

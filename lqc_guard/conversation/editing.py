@@ -1,4 +1,4 @@
-"""Puts guidance into the messages for the answer LLM, be they dicts or LangChain's. Nothing is changed in place."""
+"""Puts guidance into the messages for the answer LLM, in any form that is read. Nothing is changed in place."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -38,5 +38,9 @@ def _is_stored_upstream(message: Any) -> bool:
 
 
 def _with_paragraph(message: Any, paragraph: str, block_type: str) -> Any:
-    changed = {"content": content_with(field(message, "content"), paragraph, block_type)}
-    return {**message, **changed} if isinstance(message, Mapping) else message.model_copy(update=changed)
+    content = content_with(field(message, "content"), paragraph, block_type)
+    if isinstance(message, Mapping):
+        return {**message, "content": content}
+    if isinstance(message, tuple | list):
+        return field(message, "role"), content
+    return message.model_copy(update={"content": content})
