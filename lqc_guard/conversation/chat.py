@@ -6,7 +6,7 @@ from typing import Any
 from lqc_guard import inputs, limits
 from lqc_guard.conversation.content import attachments, blocks_of, content_text, holds_unread
 from lqc_guard.conversation.message import Message, Role, ToolCall
-from lqc_guard.errors import InputError
+from lqc_guard.errors import InputError, LimitError
 from lqc_guard.results import Passage
 
 _ROLES = {"human": "user", "ai": "assistant", "developer": "system", "function": "tool"}
@@ -43,9 +43,12 @@ def _written_by(message: Any) -> Any:
 
 def read_messages(messages: inputs.Messages) -> list[Message]:
     read: list[Message] = []
+    size = 0
     calls: dict[str | None, ToolCall] = {}  # Some servers repeat ids, so the latest call of an id counts.
     for raw in inputs.listed(messages, "history"):
         for message in _read(raw, calls):
+            if (size := size + len(message.text)) > limits.HISTORY:
+                raise LimitError("history", size, limits.HISTORY)
             calls |= {call.id: call for call in message.calls}
             read.append(message)
     return read

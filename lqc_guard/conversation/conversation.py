@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from lqc_guard import inputs, limits
+from lqc_guard import inputs
 from lqc_guard.conversation.chat import read_messages
 from lqc_guard.conversation.message import Message
 from lqc_guard.conversation.tools import Tool, read_tools
-from lqc_guard.errors import LimitError
 from lqc_guard.results import Passage
 
 
@@ -29,8 +28,6 @@ class Conversation:
     def read(cls, messages: inputs.Messages | None, tools: inputs.Tools | None = ()) -> Self:
         """From OpenAI's or LangChain's messages and tools."""
         read = read_messages(() if messages is None else messages)
-        if (size := sum(len(message.text) for message in read)) > limits.HISTORY:
-            raise LimitError("history", size, limits.HISTORY)
         return cls(tuple(read), read_tools(() if tools is None else tools))
 
     @property
