@@ -37,6 +37,12 @@ class Page:
         return re.search(rf"^#+ {re.escape(heading)}\n(.*?)(?=^#+ |\Z)", self.text, re.DOTALL | re.MULTILINE)[1]
 
 
+def first_column(text):
+    """The names that its tables' rows describe."""
+    cells = re.findall(r"^\|(.*?)\|", text, re.MULTILINE)
+    return {name for cell in cells for name in re.findall(r"`([\w./]+)`", cell)}
+
+
 PAGES = {
     path.relative_to(ROOT).as_posix(): Page(path)
     for path in [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]

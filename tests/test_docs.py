@@ -13,7 +13,7 @@ from lqc_guard.server.app import create_app
 from tests.adapters.cases import ASK, BAD, EVIDENCE, TOWER, VAGUE
 from tests.fake_llm import FakeLLM
 from tests.fake_wikipedia import FakeWikipedia
-from tests.manual import PAGES, ROOT
+from tests.manual import PAGES, ROOT, first_column
 from tests.server.hosting import hosted
 
 UPSTREAM_URL, PROXY_URL = "http://127.0.0.1:11434/v1", "http://127.0.0.1:8000"
@@ -92,7 +92,7 @@ def test_shell_commands_parse(name):
 
 
 def test_every_flag_that_is_named_exists():
-    programs = [path for folder in ("lqc_guard/cli", "recipes", "benchmarks") for path in (ROOT / folder).glob("*.py")]
+    programs = [path for folder in ("lqc_guard/cli", "recipes", "benchmarks") for path in (ROOT / folder).rglob("*.py")]
     defined = {flag for path in programs for flag in FLAG.findall(path.read_text(encoding="utf-8"))}
     named = {flag for page in PAGES.values() for code in page.code_spans for flag in FLAG.findall(code)}
     assert named - defined == set()
@@ -123,10 +123,11 @@ def test_named_files_modules_and_extras_exist(name):
 
 
 def test_the_architecture_names_real_layers():
-    layers = re.findall(r"`(\w+/|\w+\.py)`(?=[^|\n]*\|[^|\n]*\|$)", PAGES["docs/architecture.md"].text, re.MULTILINE)
+    table = PAGES["docs/architecture.md"].section("The layers")
+    layers = {name for name in first_column(table) if name != "lqc_guard/"}
     packages = {f"{path.parent.name}/" for path in (ROOT / "lqc_guard").glob("*/__init__.py")}
     modules = {path.name for path in (ROOT / "lqc_guard").glob("*.py")}
-    assert packages <= set(layers) <= packages | modules
+    assert packages <= layers <= packages | modules
 
 
 def test_the_readme_leads_to_every_page():

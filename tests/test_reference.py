@@ -14,7 +14,7 @@ from lqc_guard.adapters import graph
 from lqc_guard.adapters.runnable import GuardedRunnable
 from lqc_guard.server.app import create_app
 from lqc_guard.verify.protocol import Verifier
-from tests.manual import PAGES, ROOT
+from tests.manual import PAGES, ROOT, first_column
 
 REFERENCE = PAGES["docs/reference.md"]
 PUBLIC = {name: getattr(package, name) for package in (lqc_guard, lqc_guard.audit) for name in package.__all__}
@@ -25,11 +25,6 @@ SIGNATURES = {
     for name, parameters in re.findall(r"^([\w.]+)\((.*?)\)(?: -> [^\n]+)?$", block.content, re.DOTALL | re.MULTILINE)
 }
 RESULTS = ("Verdict", "Decision", "Verification", "Span", "Passage")
-
-
-def first_column(text):
-    """The names that its tables' rows describe."""
-    return {name for cell in re.findall(r"^\|(.*?)\|", text, re.MULTILINE) for name in re.findall(r"`(\w+)`", cell)}
 
 
 def real_parameters(name):
@@ -91,7 +86,7 @@ def test_the_errors_are_the_real_ones():
 
 def test_the_limits_are_the_real_ones():
     shown = re.findall(r"\| ([\d,]+) \|", REFERENCE.section("Limits"))
-    assert shown == [f"{limit:,}" for limit in (limits.QUERY, limits.ANSWER, limits.EVIDENCE, limits.HISTORY)]
+    assert shown == [f"{limit:,}" for name, limit in vars(limits).items() if name.isupper()]
 
 
 def test_the_variables_are_the_real_ones():
