@@ -3,8 +3,8 @@
     make fuzz                              # installs atheris, and tries every parser
     make fuzz ARGS='claims --seconds 600'
 
-Each parser's corpus is kept in `build/fuzz/NAME/`, so a later run goes on from it. So is any input that failed, and
-`python -m fuzz NAME --replay FILE` runs that again.
+Each parser's corpus is kept in `build/fuzz/NAME/`, so a later run goes on from it. An input that fails is saved
+there as `failed`, and `python -m fuzz NAME --replay FILE` runs it again.
 """
 
 import argparse
@@ -55,7 +55,11 @@ def _search(name, seconds):
             print(f"{name}: {runs:,} inputs, and none failed", flush=True)
             os._exit(0)
         runs += 1
-        check(data)
+        try:
+            check(data)
+        except Exception:
+            (_WORK / name / "failed").write_bytes(data)
+            raise
 
     atheris.Setup([sys.argv[0], *_options(name)], run_one)
     atheris.Fuzz()

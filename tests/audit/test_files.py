@@ -140,6 +140,7 @@ def test_a_record_past_the_limit_is_refused(read, monkeypatch):
 
 def test_a_row_is_not_taken_for_the_header(read):
     assert texts(read(",text\n0,a\n1,question")) == ["a", "question"]
+    assert texts(read("id,text\n1,a|question|b|c")) == ["a|question|b|c"]
     table = "See:\n| Question | Answer | Score |\nThat is all."
     assert texts(read(f'id,text\n1,a\n2,"{table}"')) == ["a", table]
 

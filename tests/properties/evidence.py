@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import warnings
 from itertools import pairwise
 
 from lqc_guard.conversation.questions import split_message
@@ -26,7 +27,9 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def _checked_statements(text):
-    statements = document_statements(text)
+    with warnings.catch_warnings(record=True, action="always") as warned:
+        statements = document_statements(text)
+    assert not warned
     for statement in statements:
         assert len(statement.text) <= LONGEST_STATEMENT
         assert not _SURROGATE.search(statement.label + statement.text)  # It would stop the tokenizer.

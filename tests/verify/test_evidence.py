@@ -107,6 +107,12 @@ def test_prose_that_begins_with_a_bracket_is_prose(text):
     assert statements(text)[-1].endswith("The wall fell.")
 
 
+def test_only_a_string_in_a_repr_can_run_a_number_into_a_word(recwarn):
+    assert statements("[{'size': '5in'}]") == ["size: 5in"]
+    assert statements("[{'size': 5in x}]") == ["[{'size': 5in x}]"]
+    assert not recwarn
+
+
 def test_a_repr_is_never_evaluated(tmp_path, recwarn):
     statements(f"[{{'a': open({str(tmp_path / 'made')!r}, 'w'), 'b': 'C:\\data'}}]")
     assert not list(tmp_path.iterdir())

@@ -103,13 +103,16 @@ def _header_and_separator(head: Sequence[str], wanted: Columns) -> tuple[Header,
 
 
 def _header_separators(head: Sequence[str], wanted: Columns) -> Iterator[str | None]:
-    """For each line. One within a quoted cell below a header, such as that of a Markdown table, is no header."""
-    is_below_header = is_within_quotes = False
+    """For each line. Below a header, a cell can hold what looks like a wider one, such as a Markdown table's."""
+    above: str | None = None
+    is_within_quotes = False
     for line in head:
-        separator = None if is_within_quotes else header_separator(line, wanted)
+        separator = header_separator(line, wanted)
+        if is_within_quotes or above not in (None, _NO_SEPARATOR, separator):
+            separator = None
         yield separator
-        is_below_header = is_below_header or bool(separator)
-        if is_below_header and line.count('"') % 2:
+        above = separator or above
+        if above and line.count('"') % 2:
             is_within_quotes = not is_within_quotes
 
 

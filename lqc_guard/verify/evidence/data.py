@@ -7,6 +7,9 @@ from typing import Any
 
 _LONGEST_REPR = 200_000
 _ESCAPE = re.compile(r"""\\(?P<known>[\\'"nrt]|x[0-9a-f]{2}|u[0-9a-f]{4}|U000[0-9a-f]{5})?""")
+_STRING_OR_GLUED_KEYWORD = re.compile(
+    r"""'(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?|(?P<glued>\b\d[\w.]{0,40}?(?:and|else|for|i[fns]|not|or))""", re.DOTALL
+)
 _CONSTANTS = {True: "yes", False: "no", None: "null"}
 
 
@@ -29,7 +32,9 @@ def _from_python(node: ast.expr) -> Any:
 
 
 def _from_repr(text: str) -> Any:
-    # Python would warn of each unknown escape, such as that in a Windows path.
+    """Python would warn of "5in" outside a string, and of an unknown escape, such as that in a Windows path."""
+    if any(token["glued"] for token in _STRING_OR_GLUED_KEYWORD.finditer(text)):
+        return None
     escaped = _ESCAPE.sub(lambda escape: escape[0] if escape["known"] else "\\\\", text)
     return _from_python(ast.parse(escaped, mode="eval").body)
 
