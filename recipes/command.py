@@ -11,7 +11,7 @@ from tqdm.contrib.logging import logging_redirect_tqdm
 from lqc_guard import Guard, HiddenStateVerifier, QueryClassifier
 from lqc_guard.errors import GuardError
 from lqc_guard.query.config import ClassifierConfig
-from lqc_guard.runtime.model_folder import check_writable, load_model
+from lqc_guard.runtime.model_folder import check_writable
 from lqc_guard.verify.config import VerifierConfig
 from recipes import classifier, papers, verifier
 from recipes.answer_tables import answer_tables
@@ -25,7 +25,7 @@ _FAILED = 2
 
 def _build_classifier(args: argparse.Namespace, sources: Sources) -> None:
     check_writable(args.out, ClassifierConfig)
-    start = load_model(args.start, ClassifierConfig) if args.start else UNTRAINED
+    start = QueryClassifier.from_pretrained(args.start).model if args.start else UNTRAINED
     model = classifier.build(sources, args.work, start)
     model.save(args.out)
     print(model.card)
@@ -33,7 +33,7 @@ def _build_classifier(args: argparse.Namespace, sources: Sources) -> None:
 
 def _build_verifier(args: argparse.Namespace, sources: Sources) -> None:
     check_writable(args.out, VerifierConfig)
-    start = load_model(args.start, VerifierConfig) if args.start else verifier.UNTRAINED
+    start = HiddenStateVerifier.from_pretrained(args.start).model if args.start else verifier.UNTRAINED
     model = verifier.build(sources, args.work, start)
     model.save(args.out)
     print(model.card)
@@ -93,7 +93,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         with logging_redirect_tqdm():
             args.run(args, Sources(args.data, args.licensed_only, args.sample))
-    except GuardError as error:
+    except (GuardError, OSError) as error:
         print(error, file=sys.stderr)
         return _FAILED
     return 0

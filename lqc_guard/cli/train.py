@@ -80,6 +80,8 @@ def _train_query(args: argparse.Namespace) -> Trained[Any]:
     from lqc_guard.training.custom import hold_out, train_classifier
     from lqc_guard.training.queries import QueryTraining
 
+    if args.tune_epochs is not None and args.tune_epochs < 0:
+        raise InputError(f"--tune-epochs is {args.tune_epochs}; pass 0 or more.")
     settings = QueryTraining(**_given(args, *(field.name for field in fields(QueryTraining))))
     examples = query_examples(args.file, args)
     sets = (examples, query_examples(args.held_out, args)) if args.held_out else hold_out(examples, args.seed)

@@ -1,7 +1,8 @@
 """Tunes a backbone's low-rank updates together with a head, on queries or on claims."""
 
 import logging
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from math import ceil
 from pathlib import Path
@@ -102,9 +103,18 @@ def _schedule(
     return groups[: settings.sample_steps * size], steps
 
 
+@contextmanager
+def _without_denormals() -> Iterator[None]:
+    """Tiny gradients would slow a processor down. The setting would change the rest of the program's arithmetic too."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+
+
 def tune(model: Tunable, course: Course[Row, Reading, Loss], settings: Tuning, work: Path) -> Finished[Row, Loss]:
     """Change the model's updates in place. A run with the same data and settings resumes from its file in `work`."""
-    torch.set_flush_denormal(True)  # Tiny gradients would otherwise slow a processor down.
     sample, steps = _schedule(course.epoch_rows, settings)
     rows = [row for step in steps for group in step for row in group]
     _log.info("%s reads %d sequences, %d tokens", model.spec.name, len(rows), sum(len(row.ids) for row in rows))
@@ -121,5 +131,7 @@ def tune(model: Tunable, course: Course[Row, Reading, Loss], settings: Tuning, w
 
     path = checkpoint_path(work, entry_name(model.spec, model.export()), settings, course.depends_on, steps)
     trained = [tensor for tensor in (*model.parameters(), *loss.parameters()) if tensor.requires_grad]
-    optimise(trained, steps, step_loss, settings.rate, "Tuning", checkpoint=Checkpoint(path, list(loss.buffers())))
+    checkpoint = Checkpoint(path, list(loss.buffers()))
+    with _without_denormals():
+        optimise(trained, steps, step_loss, settings.rate, "Tuning", checkpoint=checkpoint)
     return Finished(loss, rows)

@@ -146,6 +146,7 @@ def test_adapting_the_verifier_writes_a_card(answers, tmp_path):
         ([{"text": "a", "label": "clear"}], [], "at least 10"),
         ([{"text": "a", "label": "clear"}], ["--alpha", "1"], "add --backbone"),
         ([{"text": "a", "label": "clear"}], ["--epochs", "0"], "--epochs cannot be 0"),
+        ([{"text": "a", "label": "clear"}], ["--backbone", "m", "--tune-epochs", "-1"], "--tune-epochs is -1"),
     ],
 )
 def test_bad_training_input_is_named(rows, options, message, tmp_path, capsys):
