@@ -27,7 +27,7 @@ _LAST_RESORTS = {
     "time": ("timestamp", "start_time", "created_at", "created", "date"),
 }
 """Of these, the first that a file has is taken."""
-_REMEMBERED_NAMES = 4096
+_REMEMBERED_NAMES, _REMEMBERED_HEADERS = 4096, 8
 
 
 @lru_cache(_REMEMBERED_NAMES)
@@ -38,6 +38,12 @@ def plain(name: str) -> str:
 
 def by_plain_name(record: Mapping[str, Any]) -> dict[str, Any]:
     return {plain(name): value for name, value in record.items()}
+
+
+@lru_cache(_REMEMBERED_HEADERS)
+def _plain_names(names: tuple[str, ...]) -> list[str]:
+    """A header is searched many times for each row, and a wide one has more names than `plain` remembers."""
+    return [plain(name) for name in names]
 
 
 @dataclass(frozen=True)
@@ -71,8 +77,11 @@ class Columns:
             own = {*map(plain, (*self.required, *self.optional))}
             others = {*map(plain, _OTHER_NAMES.get(column, ()))} - own
             tiers = [{plain(column)}, others, *({plain(name)} for name in _LAST_RESORTS.get(column, ()))]
-        matches = ([name for name in names if plain(name) in tier] for tier in tiers)
-        return next(filter(None, matches), [])
+        plain_names = _plain_names(tuple(names))
+        for tier in tiers:
+            if not tier.isdisjoint(plain_names):
+                return [name for name, plain_name in zip(names, plain_names) if plain_name in tier]
+        return []
 
     def missing(self, names: Collection[str]) -> list[str]:
         is_excused = any(self._candidates(column, names) for column in self.instead)
