@@ -79,7 +79,7 @@ def memory_by_rows(bench):
             began = time.perf_counter()
             peak = worker.peak_megabytes(workers.audit_log, log, with_models)
             rate = turns / (time.perf_counter() - began)
-        return ["yes" if with_models else "no", f"{turns:,}", f"{peak:.0f} MB", f"{rate:,.1f}"]
+        return ["yes" if with_models else "no", f"{turns:,}", f"{peak:.0f} MB", f"{rate:,.2f}"]
 
     fewest = {True: bench.count(5), False: bench.count(2000)}
     rows = (row(turns * times, with_models) for with_models, turns in fewest.items() for times in (1, 10))

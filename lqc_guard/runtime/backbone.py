@@ -19,7 +19,7 @@ from lqc_guard.runtime.tokenizer import Tokenizer, load_tokenizer
 from lqc_guard.runtime.word_table import WordTable
 
 _SLOWER_FUSIONS = ["SkipLayerNormFusion"]  # On a CPU its kernel is slower than the two that it replaces.
-_LONG_SEQUENCE = 200
+_LONG_SEQUENCE = 256
 """A session keeps its working memory, which grows with the square of the tokens. Past this many, it is handed back."""
 
 

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextvars import ContextVar, copy_context
 from functools import cache
@@ -54,7 +54,7 @@ def _wait_for_one(futures: Iterable[Future[Any]], seconds: float | None = None) 
     return done
 
 
-def parallel_map(function: Callable[[Item], Result], items: Sequence[Item], lane: Lane = "bulk") -> list[Result]:
+def parallel_map(function: Callable[[Item], Result], items: Iterable[Item], lane: Lane = "bulk") -> list[Result]:
     """Each caller queues only a few items at a time, so callers take turns and a long job holds nobody up."""
 
     def run(item: Item) -> Result:

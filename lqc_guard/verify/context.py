@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 
 from lqc_guard.results import Passage
 from lqc_guard.retrieval.language import detect_language
-from lqc_guard.runtime.threads import stop_if_abandoned
 from lqc_guard.terms import stem, terms
 from lqc_guard.text import word_list
 from lqc_guard.verify.claims import Claim
@@ -142,11 +141,10 @@ class Context:
         )
         return Case(claim, language, replies, rows, grounding)
 
-    def cases(self, claims: Sequence[Claim], budget: int, earlier: Sequence[Case] = ()) -> list[Case]:
-        """The earlier cases, and then those of the claims."""
-        found = list(earlier)
+    def cases(self, claims: Sequence[Claim], budget: int) -> list[Case]:
+        """Those of a whole answer."""
+        found: list[Case] = []
         for claim in claims:
-            stop_if_abandoned()
             found.append(self.case(claim, found, budget))
         return found
 

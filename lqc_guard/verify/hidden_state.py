@@ -1,6 +1,6 @@
 """The local verifier: a span head on the hidden states of a model that reads evidence and claim together."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import takewhile
 from typing import Self
@@ -8,7 +8,7 @@ from typing import Self
 from lqc_guard.results import Passage, Verification
 from lqc_guard.runtime.model_folder import SHIPPED, Folder, StoredModel, load_model
 from lqc_guard.runtime.threads import in_lane, parallel_map
-from lqc_guard.verify.claims import Claims, read_claims
+from lqc_guard.verify.claims import Claim, Claims, read_claims
 from lqc_guard.verify.config import VerifierConfig, part_for, parts
 from lqc_guard.verify.context import Case, Context
 from lqc_guard.verify.migration import from_format_1
@@ -69,15 +69,21 @@ class Examination:
         self._cases: list[Case] = []
         self._judged: list[Judged] = []
 
+    def _extend(self, cases: list[Case], claims: Sequence[Claim]) -> Iterator[Case]:
+        """Add each claim's case, and yield it at once, so that one thread judges it while another prepares the next."""
+        budget = self._verifier.model.config.evidence_bytes
+        for claim in claims:
+            cases.append(in_lane("bulk", partial(self._context.case, claim, cases, budget)))
+            yield cases[-1]
+
     def verify(self, answer: str, strictness: float, claims: Claims | None = None) -> Verification:
         """`claims` are the answer's, if they have been read already."""
         found = claims or in_lane("bulk", lambda: read_claims(answer))
         # A case depends on the claims before it, so one that has changed voids all that follow.
         unchanged = (case.claim == claim for case, claim in zip(self._cases, found.claims))
         known = sum(takewhile(bool, unchanged))
-        budget = self._verifier.model.config.evidence_bytes
-        cases = in_lane("bulk", lambda: self._context.cases(found.claims[known:], budget, self._cases[:known]))
-        judged = parallel_map(partial(self._verifier.judge, self._context), cases[known:])
+        cases = self._cases[:known]
+        judged = parallel_map(partial(self._verifier.judge, self._context), self._extend(cases, found.claims[known:]))
         self._cases, self._judged = cases, self._judged[:known] + judged
         shares_topic = self._verifier.model.config.topic_by_answer
         judged = with_one_topic(self._judged) if shares_topic else self._judged

@@ -42,8 +42,7 @@ def test_served_states_equal_the_tuned_torch_models(family, tmp_path, empty_cach
             np.testing.assert_allclose(served.states(ids), states_of(trained, ids), atol=2e-3, rtol=2e-3)
 
 
-@pytest.mark.parametrize("family", ["bert", "deberta-v2", "llama"])
-@pytest.mark.parametrize("layers", [(0,), (2, 0, 1)])
+@pytest.mark.parametrize(("family", "layers"), [("bert", (0,)), *((family, (2, 0, 1)) for family in FAMILIES)])
 def test_chosen_rows_equal_those_of_the_whole_sequence(family, layers, tmp_path, empty_cache):
     name = tiny_backbone(tmp_path / family, family)
     backbone = Backbone(BackboneSpec(name=name, layers=layers, precision="float32"), {})

@@ -19,7 +19,7 @@ from lqc_guard.verify.values.reading import find_values
 from lqc_guard.verify.values.value import Value
 
 REMEMBERED_BYTES = 24_000_000
-"""About 80,000 words of prose."""
+"""About 50,000 words of prose."""
 # Roughly what Python needs to hold each.
 _CHARACTER_BYTES, _TERM_BYTES, _ENTRY_BYTES, _SECTION_BYTES = 8, 110, 800, 2000
 
