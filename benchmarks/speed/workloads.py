@@ -122,7 +122,7 @@ def _first_words(texts, words):
 
 
 def sized_cases(number, *, answer_words, evidence_words):
-    """Several conversations' answers run together, against their evidence, then others', and then prose on other topics."""
+    """Several conversations' answers run together. Their evidence comes first, and other text fills it up."""
     pool, cases = _with_documents(), []
     prose = [chat.answer for chat in _held_out("chat")]
     for start in _take(range(len(pool)), number):
