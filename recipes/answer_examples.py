@@ -18,6 +18,7 @@ from recipes.exact_cases import signed_twins, table_twins
 from recipes.sampling import Item, some
 from recipes.sources import Sources
 from recipes.twins import (
+    comparison_rows,
     conversation_rows,
     conversation_twins,
     short_conversation_rows,
@@ -240,6 +241,7 @@ class Mixture:
         yield from self._written(_in_language(self._conversations, english=True), sizes.edit_share)
         yield from self._short_twins(_in_language(self._twins, english=True), sizes.short_twins)
         yield from self._written(short_conversation_rows(), edit_share=0)
+        yield from self._written(comparison_rows(), edit_share=0)
         yield from self._exact(sizes.tables)
         yield from self._ragtruth()
         yield from self._judged_by_a_model()

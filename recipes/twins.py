@@ -77,6 +77,11 @@ def short_conversation_rows() -> list[Row]:
     return _rows_in("conversations/short")
 
 
+def comparison_rows() -> list[Row]:
+    """English answers in which every slot is a word that compares two values."""
+    return _rows_in("conversations/comparisons")
+
+
 def conversation_rows(split: str) -> list[Row]:
     """The rows of `data/conversations`. Whole domains are held out as "dev"."""
     return [row for row in _rows_in("conversations") if split_of(row["source"]) == split]
