@@ -90,6 +90,7 @@ class Grounding:
     earlier: Sequence[Value]
     listed: Sequence[Value]
     findings: list[Finding] = field(init=False)
+    _worked_out: tuple[list[Operand], list[Calculation]] | None = field(default=None, init=False)
 
     def __post_init__(self) -> None:
         self.findings = [self._look_up(value) for value in self.values]
@@ -98,13 +99,14 @@ class Grounding:
             before = self.findings
             operands = list(self._operands())
             wanted = [not finding.holds or finding.standing == "elsewhere" for finding in before]
-            made = self.calculations() if any(wanted) else []
+            made = self._current_calculations() if any(wanted) else []
             self.findings = [self._derive(f, operands, made) if want else f for f, want in zip(before, wanted)]
             if self.findings == before or all(finding.holds for finding in self.findings):
                 break
         self.findings = [
             self._check_weekday(self._beside_totals(self._near_miss(finding))) for finding in self.findings
         ]
+        self._worked_out = None  # There are thousands, and a grounding is kept for every claim of the answer.
 
     def _look_up(self, value: Value) -> Finding:
         found, given = _best_match(value, [entry for entry in self.chosen if not entry.source.by_user])
@@ -160,7 +162,7 @@ class Grounding:
             return finding
         given = [*self.values, *self.earlier, *(given for entry in self.chosen for given in entry.values)]
         stated = {amount for one in given for amount in one.amounts[:1]}
-        unused = [made for made in self.calculations() if made.amount not in stated]
+        unused = [made for made in self._current_calculations() if made.amount not in stated]
         for most_cost, furthest in _NEAR_MISSES:
             if not (nearest := nearest_calculation(value, unused, most_cost)) or not nearest.distance:
                 continue
@@ -215,3 +217,10 @@ class Grounding:
 
     def calculations(self) -> list[Calculation]:
         return [*calculations(list(self._operands()), self.said), *self._aggregates]
+
+    def _current_calculations(self) -> list[Calculation]:
+        """They are worked out again only when another value has come to hold."""
+        operands = list(self._operands())
+        if not self._worked_out or self._worked_out[0] != operands:
+            self._worked_out = operands, self.calculations()
+        return self._worked_out[1]

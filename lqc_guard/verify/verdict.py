@@ -59,6 +59,16 @@ def _is_open(judged: Judged) -> bool:
     return is_doubtful or judged.judgement.outside > judged.config.outside_from
 
 
+def _is_further_error(judged: Judged, errors: Sequence[Span]) -> bool:
+    """The threshold keeps right answers from being flagged, so past the first error the likelier side wins.
+
+    A claim that is read after a lead with an error in it may only have taken the blame for that.
+    """
+    if not errors or any(error.text in judged.case.claim.lead for error in errors):
+        return False
+    return doubt(judged) > 0 and judged.judgement.wrong > _LIKELY
+
+
 def _span(answer: str, at: Range, score: float) -> Span:
     return Span(start=at[0], end=at[1], text=answer[slice(*at)], score=round(score, 4))
 
@@ -135,8 +145,7 @@ def conclude(
     left_open: list[Span] = []
     supported: list[Span] = []
     for one, own in zip(judged, scores):
-        # The threshold keeps right answers from being flagged. Past the first error, the likelier side wins.
-        if doubt(one) >= flagging_from(strictness) or (spans and doubt(one) and one.judgement.wrong > _LIKELY):
+        if doubt(one) >= flagging_from(strictness) or _is_further_error(one, spans):
             spans += _marked(answer, context, one, own)
         elif _is_open(one):
             left_open.append(_span(answer, (one.case.claim.start, one.case.claim.end), doubt(one)))

@@ -36,6 +36,11 @@ def test_other_evidence_hides_nothing(guard, evidence):
     assert guard.verify(QUESTION, EVIDENCE, evidence).status == "supported"
 
 
+def test_a_true_sentence_is_not_blamed_for_the_false_one_that_its_pronoun_points_to(guard):
+    true = "The tower is in Paris. It was built in 1889. It is 330 metres tall."
+    assert marked(guard.verify("Tell me about the tower.", true.replace("1889", "1950"), [true])) == ["1950"]
+
+
 def test_any_one_passage_is_support_enough(guard):
     assert guard.verify(QUESTION, BAD, [EVIDENCE, BAD]).status == "supported"
 
