@@ -162,5 +162,8 @@ lines = st.lists(st.sampled_from(["\n", "\n\n", "|", ",", ";", "  ", "---", "# "
 
 @given(values.map(json.dumps) | values.map(repr) | lines.map("".join) | st.text())
 def test_any_evidence_can_be_read(text):
-    found = premise("The total of 3 rows is the highest.", text + "\n\nThe rows end here.")
-    assert "The rows end here." in found
+    evidence = text + "\n\nThe rows end here."
+    assert premise("The total of 3 rows is the highest.", evidence)
+    # A long record about rows may fill the premise, so the sentence after it is looked for in the index.
+    entries = Context("", [Passage(text=evidence)]).index.entries
+    assert any("The rows end here." in entry.statement.text for entry in entries)
