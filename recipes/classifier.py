@@ -1,5 +1,6 @@
 """Rebuilds the shipped query classifier."""
 
+import random
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,13 +13,13 @@ from lqc_guard.query.excerpt import Excerpts
 from lqc_guard.query.second_look import SECOND_HEAD, head_input
 from lqc_guard.results import KINDS
 from lqc_guard.runtime.arrays import Floats, Tensors
-from lqc_guard.runtime.backbone import Backbone
-from lqc_guard.runtime.model_folder import StoredModel, updates_in
+from lqc_guard.runtime.model_folder import StoredModel
 from lqc_guard.training.card import model_card
 from lqc_guard.training.examples import QueryExample
 from lqc_guard.training.queries import QueryTraining, fit_adaptable_head, fit_head
 from lqc_guard.training.query_tuning import Tuned
-from lqc_guard.training.states import query_states
+from lqc_guard.training.states import head_inputs, query_states
+from recipes.choices import choice_twins
 from recipes.classifier_tuning import (
     FIRST_TUNING,
     SECOND_TUNING,
@@ -36,10 +37,10 @@ from recipes.thresholds import best_settings
 
 SETTINGS = QueryTraining(epochs=4, dropout=0.4, seed=SEED)
 _SMALL_HEAD = replace(SETTINGS, hidden=64, dropout=0.2)
-_SECOND_SETTINGS = replace(SETTINGS, epochs=8, dropout=0.3)
-_SOURCE_WEIGHTS = dict.fromkeys(("situatedqa_geo", "situatedqa_temp", "clamber", "coconot"), 2.0)
-_NEED_WEIGHTS = {"choice": 2.0, "slot": 2.5}
+_SECOND_SETTINGS = replace(SETTINGS, epochs=10, rate=5e-4, contrastive=0.2, dropout=0.2)
+_SOURCE_WEIGHTS = {"situatedqa_geo": 3.0, "situatedqa_temp": 3.0, "clamber": 4.0, "coconot": 4.0}
 """These flaws weigh more, because they are few or much like their clear neighbours."""
+_CHOICE_WEIGHT = 3.0
 _FIRST_SHARE, _SECOND_SHARE = 0.6, 0.4
 """The heads learn from the vectors of this last share of the tuning, which saves reading everything again."""
 
@@ -56,18 +57,19 @@ def first_heads(tuned: Tuned) -> dict[str, Floats]:
 def _weighted(example: QueryExample) -> QueryExample:
     if not example.flawed:
         return example
-    by_need = max((weight for need, weight in _NEED_WEIGHTS.items() if example.labels.get(need)), default=1)
-    return replace(example, weight=example.weight * by_need * _SOURCE_WEIGHTS.get(example.source, 1))
+    return replace(example, weight=example.weight * _SOURCE_WEIGHTS.get(example.source, 1))
 
 
-def second_head(tuned: Tuned, tensors: Tensors, excerpts: Excerpts, start: Model = UNTRAINED) -> dict[str, Floats]:
+def second_head(tuned: Tuned, tensors: Tensors, excerpts: Excerpts, sources: Sources, start: Model) -> Tensors:
     """`tensors` are all the others of the model."""
     config = start.config
-    first_backbone = Backbone(config.backbone, updates_in(tensors))
+    classifier = QueryClassifier(StoredModel(config, tensors))
     _, examples, vectors = tuned.last(_SECOND_SHARE)
-    firsts = hybrid(query_states(first_backbone, config.template, [e.text for e in examples]), config.alpha)
+    firsts = hybrid(query_states(classifier.backbone, config.template, [e.text for e in examples]), config.alpha)
     inputs = list(map(head_input, firsts, vectors, (excerpts(example.query) for example in examples)))
-    weighted = list(map(_weighted, examples))
+    choices = sources.sampled(twin for twin in choice_twins(random.Random(SEED)) if not sources.held_out(twin.text))
+    inputs += list(head_inputs(classifier, [twin.query for twin in choices]))
+    weighted = [*map(_weighted, examples), *(replace(twin, weight=_CHOICE_WEIGHT) for twin in choices)]
     return fit_adaptable_head(SECOND_HEAD, np.stack(inputs), weighted, SECOND_OUTPUTS, _SECOND_SETTINGS)
 
 
@@ -93,4 +95,4 @@ def build(sources: Sources, work: Path, start: Model = UNTRAINED) -> Model:
     excerpts, cues = excerpts_and_cues(sources, work, start)
     first, second = first_look(sources, work, start), second_look(sources, work, excerpts, start)
     tensors = {**cues, **first.tensors, **second.tensors, **first_heads(first)}
-    return with_thresholds(tensors | second_head(second, tensors, excerpts, start), sources, start)
+    return with_thresholds({**tensors, **second_head(second, tensors, excerpts, sources, start)}, sources, start)

@@ -19,7 +19,7 @@ _CEILINGS = {
     "scenes.false_alarms": 0.05,
     "follow_up.false_alarms": 0.04,
     "context.false_alarms": 0.07,
-    "languages.false_alarms": 0.075,
+    "languages.false_alarms": 0.09,
     "false_premise.false_alarms": 0.095,
 }
 _GAINS = {
@@ -33,7 +33,8 @@ _EXCESS_COST = 5.0
 _THRESHOLD_STEPS = np.arange(0.25, 0.96, 0.01).round(3).tolist()
 """A lower threshold gains a little on these sources, and would flag open questions from others."""
 _GATE_STEPS = (0.02, 0.03, 0.05, 0.07, 0.1, 0.125, 0.15, 0.2, 0.25, 0.3)
-_START_THRESHOLD, _START_GATE = 0.6, 0.15
+_START_THRESHOLD, _START_GATE = 0.9, 0.15
+"""From a quiet start, no kind uses up a false-alarm budget before the others have had their turn."""
 _ROUNDS = 3
 
 

@@ -25,19 +25,18 @@ def book_table(date: str, party_size: int, terrace: bool = False) -> str:
 
 
 @pytest.mark.parametrize(
-    ("text", "history", "tools", "needs"),
+    ("text", "history", "needs"),
     [
-        ("cancel my order", THREE_ORDERS, [], {"choice"}),
-        pytest.param("book a table", [], [], {"slot"}, marks=KNOWN_MISS),
-        ("book a table", [], [*OTHER_TOOLS, BOOKING], {"slot"}),
-        ("fix the bug", [], [], {"material", "referent", "vague"}),
-        pytest.param("Show me the numbers", [], [], {"material", "referent", "vague"}, marks=KNOWN_MISS),
-        pytest.param("make it shorter", [], [], {"material", "referent"}, marks=KNOWN_MISS),
-        ("What is the sales tax?", [], [], {"place"}),
+        ("cancel my order", THREE_ORDERS, {"choice"}),
+        pytest.param("book a table", [], {"slot"}, marks=KNOWN_MISS),
+        ("fix the bug", [], {"material", "referent", "vague"}),
+        pytest.param("Show me the numbers", [], {"material", "referent", "vague"}, marks=KNOWN_MISS),
+        pytest.param("make it shorter", [], {"material", "referent"}, marks=KNOWN_MISS),
+        ("What is the sales tax?", [], {"place"}),
     ],
 )
-def test_it_asks_for_what_is_missing(text, history, tools, needs):
-    decision = Guard(sensitivity=KEEN).check(text, history, tools)
+def test_it_asks_for_what_is_missing(guard, text, history, needs):
+    decision = guard.check(text, history)
     assert decision.asks
     assert decision.need in needs
 

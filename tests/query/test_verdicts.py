@@ -3,7 +3,7 @@
 import pytest
 
 from lqc_guard import PAPER_GUIDANCE, Guard
-from tests.query.cases import AGE, KEEN, KNOWN_MISS, RAMBLE, chat
+from tests.query.cases import AGE, KNOWN_MISS, RAMBLE, chat
 
 
 @pytest.mark.parametrize(
@@ -69,8 +69,8 @@ def test_other_context_does_not_switch_the_guard_off(guard, history):
     assert guard.check(AGE, history).kind == "incomplete"
 
 
-def test_a_keener_guard_catches_the_papers_query_without_a_place():
-    assert Guard(sensitivity=KEEN).check("when was the decimal currency system introduced").need == "place"
+def test_the_papers_query_without_a_place_is_caught(guard):
+    assert guard.check("when was the decimal currency system introduced").need == "place"
 
 
 def test_a_query_that_lacks_both_place_and_time_is_flagged(guard):
