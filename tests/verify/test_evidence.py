@@ -167,3 +167,8 @@ def test_any_evidence_can_be_read(text):
     # A long record about rows may fill the premise, so the sentence after it is looked for in the index.
     entries = Context("", [Passage(text=evidence)]).index.entries
     assert any("The rows end here." in entry.statement.text for entry in entries)
+
+
+@pytest.mark.parametrize("tag", ['<order id="7" status="shipped">', "<order id=7 status='shipped'>"])
+def test_a_tags_attributes_are_evidence(tag):
+    assert statements(f"{tag}Two lamps.</order>") == ["order| id: 7; status: shipped", "Two lamps."]

@@ -1,5 +1,6 @@
 """Statements from a text of any kind: prose under its headings, with the lists, tables and data inside it."""
 
+import json
 import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -32,6 +33,8 @@ _DATA_START = re.compile(r"""\[\s{0,40}[{(\["']|\{\s{0,40}["']|\[?\b[A-Z]\w{0,40
 _TAG = re.compile(
     r"</?(?P<name>[a-z_]{1,30})(?P<attributes>(?: [\w-]{1,30}=(?:\"[^\"\n]{0,200}\"|'[^'\n]{0,200}'|\w{1,30})){0,9})>"
 )
+_ATTRIBUTE = re.compile(r"""(?P<key>[\w-]+)=(?P<value>"[^"]*"|'[^']*'|\w+)""")
+_ATTRIBUTES_WITHOUT_FACTS = {"title", "name", "source", "id", "index", "class", "style"}
 _TITLE_ELEMENT = re.compile(r"<(title|source)>([^<\n]{1,200})</\1>")
 _NAMING_ATTRIBUTE = re.compile(r"""(?:title|name|source)=(["'])(.*?)\1""")
 _HEADING = re.compile(rf"(?P<marks>#{{1,6}}) +(?P<name>.{{1,{LONGEST_STATEMENT}}})$")
@@ -56,9 +59,17 @@ def _tag_as_heading(tag: re.Match[str]) -> str:
     return "\n---\n" if tag["attributes"] or (is_closing and opens_line) else "\n"
 
 
+def _tag_as_text(tag: re.Match[str]) -> str:
+    """Attributes that do more than name a passage are facts, as in `<order status="shipped">`."""
+    attributes = {found["key"]: found["value"].strip("\"'") for found in _ATTRIBUTE.finditer(tag["attributes"])}
+    if tag["name"] in _INLINE_TAGS or attributes.keys() <= _ATTRIBUTES_WITHOUT_FACTS:
+        return _tag_as_heading(tag)
+    return f"{_tag_as_heading(tag)}{json.dumps({tag['name']: attributes}, ensure_ascii=False)}\n"
+
+
 def _without_tags(text: str) -> str:
     with_titles = _TITLE_ELEMENT.sub(rf"\n{'#' * _TAG_LEVEL} \2\n", text)
-    return _TAG.sub(_tag_as_heading, with_titles)
+    return _TAG.sub(_tag_as_text, with_titles)
 
 
 def _parts_passages(line: str) -> bool:
