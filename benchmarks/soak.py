@@ -91,6 +91,12 @@ def as_expected(kind, number, response):
     return is_delivered and verdict["query"]["question"] == question and belongs(verification, text, evidence)
 
 
+def outcome_of(kind, number, response):
+    if response.status_code == 503 and response.json()["error"]["code"] == "overloaded":
+        return "overloaded"
+    return "ok" if as_expected(kind, number, response) else "WRONG"
+
+
 async def load(url, seconds, sample):
     outcomes, numbers, rng = Counter(), count(1), random.Random(0)
     end = time.monotonic() + seconds
@@ -102,8 +108,7 @@ async def load(url, seconds, sample):
             # A dropped client leaves before, during or just after the upstream's reply.
             async with asyncio.timeout(rng.uniform(0.01, 0.7) if kind == "drop" else 120):
                 response = await http.post(f"{url}/v1/{path}", json=body)
-            overloaded = response.status_code == 503 and response.json()["error"]["code"] == "overloaded"
-            outcome = "overloaded" if overloaded else "ok" if as_expected(kind, number, response) else "WRONG"
+            outcome = outcome_of(kind, number, response)
         except TimeoutError:
             outcome = "dropped" if kind == "drop" else "WRONG: hung"
         except (httpx.HTTPError, ValueError, LookupError) as error:

@@ -27,6 +27,11 @@ from lqc_guard.verify.values.vocabulary import PERCENT
 Standing = Literal["stated", "rounded", "elsewhere", "asked", "derived", "conflicting", "missing"]
 """`elsewhere` is in a statement that was not chosen, and `asked` only in the user's own words."""
 
+_INEXACT_STANDINGS: dict[Match, Standing] = {
+    Match.ROUNDED: "rounded",
+    Match.OPPOSITE_SIGN: "conflicting",
+    Match.NONE: "missing",
+}
 # What an operand costs, by where it stands.
 _IN_CLAIM, _IN_QUESTION, _IN_EARLIER_CLAIM = 0.0, 0.5, 0.6
 _IN_BEST_STATEMENT, _PER_RANK, _IN_RUNNER_UP, _KEY_NOT_SAID = 0.6, 0.2, 2.2, 0.3
@@ -116,8 +121,7 @@ class Grounding:
             return Finding(value, "asked")
         if _best_match(value, self.runners_up)[0] is Match.EXACT:
             return Finding(value, "elsewhere")
-        standing: Standing = "rounded" if found is Match.ROUNDED else "conflicting" if found else "missing"
-        return Finding(value, standing, given=given)
+        return Finding(value, _INEXACT_STANDINGS[found], given=given)
 
     def _operands(self) -> Iterator[Operand]:
         yield from (Operand(f.value, _IN_CLAIM, f.value.text) for f in self.findings if f.holds)

@@ -94,9 +94,10 @@ def _addend(first: Operand, second: Operand) -> tuple[float, float] | None:
     amount = converted(_amount(second), second.value.unit, first.value.unit)
     if amount is None or (first.value.unit == PERCENT) != (second.value.unit == PERCENT):
         return None
-    same_measure = first.value.dimension == second.value.dimension
-    alike = same_measure and (first.value.unit or first.value.noun == second.value.noun)
-    return amount, 0.0 if alike else _UNLIKE_COST / 2 if same_measure else _UNLIKE_COST
+    if first.value.dimension != second.value.dimension:
+        return amount, _UNLIKE_COST
+    alike = first.value.unit or first.value.noun == second.value.noun
+    return amount, 0.0 if alike else _UNLIKE_COST / 2
 
 
 def _product_unit(first: Operand, second: Operand) -> str | None:

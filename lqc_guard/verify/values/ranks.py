@@ -28,7 +28,9 @@ def scale_of(value: Value) -> tuple[str, str] | None:
         return None
     if value.kind != "number":
         return value.kind, ""
-    return (value.dimension, "") if value.unit else ("", value.noun) if value.noun else None
+    if value.unit:
+        return value.dimension, ""
+    return ("", value.noun) if value.noun else None
 
 
 def position(value: Value) -> float:
