@@ -119,7 +119,7 @@ def audit(bench):
         }
         looper.run(workers.load_all)  # as an audit does
         times = race(ways, logs, warm_up=logged("warm-up", [WARM_UP.chat]), summary=sum)
-    does = "reads a log, reviews it on every core, scores each query again for the report, and writes a table"
+    does = "reads a log, reviews it on every core, and writes a table"
     ours = does, times["ours"] / len(chats)
     baseline = "`review` in a loop on one thread", times["baseline"] / len(chats)
     yield _ratio("`audit`, mean for a conversation", "≥ 1.8x on two cores", ours, baseline)
