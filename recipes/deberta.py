@@ -1,12 +1,7 @@
 """DeBERTa-v3 for tuning on a CPU, computing what `lqc_guard.runtime.architectures` serves.
 
-Unlike the transformers model, it projects distances once. On a processor with bfloat16 it computes in that, and its
-frozen weights multiply in eight bits, as they will when served. Elsewhere both would be slower than float32.
+Unlike the transformers model, it projects distances once, and its frozen weights multiply in eight bits.
 """
-
-from collections.abc import Callable
-from functools import partial
-from typing import Any
 
 import numpy as np
 import torch
@@ -19,45 +14,11 @@ from lqc_guard.runtime.conversion import checkpoint_folder
 from lqc_guard.runtime.relative_positions import distance_embeddings
 from lqc_guard.runtime.spec import HINTS, MAX_TOKENS, BackboneSpec
 from lqc_guard.training.low_rank import Tunable
+from recipes.frozen_layers import HAS_BFLOAT16, PRECISION, frozen_layer
 
-_HAS_BFLOAT16 = torch.cpu._is_avx512_bf16_supported()
-_PRECISION = torch.bfloat16 if _HAS_BFLOAT16 else torch.float32
-_LEVELS = 127
 _MASKED = -1e4
 _HINT_GAIN = 4.0
 """Hints are few and sparse, so their weights learn this much faster than the updates."""
-
-
-@torch.compile(dynamic=True)
-def _quantised(x: Tensor) -> tuple[Tensor, Tensor]:
-    scale = x.float().abs().amax(-1, keepdim=True).clamp_min(1e-20) / _LEVELS
-    return (x.float() * (1 / scale)).round().to(torch.int8), scale
-
-
-@torch.compile(dynamic=True)
-def _rescaled(product: Tensor, by_row: Tensor, by_column: Tensor, bias: Tensor) -> Tensor:
-    return (product.float() * by_row * by_column + bias).to(_PRECISION)
-
-
-def _product(x: Tensor, levels: Tensor, scale: Tensor, bias: Tensor) -> Tensor:
-    own_levels, own_scale = _quantised(x.detach().contiguous())
-    return _rescaled(torch._int_mm(own_levels, levels), own_scale, scale, bias)
-
-
-def _frozen(weight: Tensor, bias: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    levels, scale = _quantised(weight.to(_PRECISION).contiguous())
-    return levels.T, scale.flatten().clone(), bias
-
-
-class _FrozenProduct(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, layer: "_Linear") -> Tensor:
-        ctx.layer = layer
-        return _product(x, *layer.forwards)
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        return _product(gradient, *ctx.layer.backwards), None
 
 
 class _Linear(nn.Module):
@@ -69,20 +30,16 @@ class _Linear(nn.Module):
         weight, bias = (
             torch.tensor(np.concatenate([weights[f"{name}.{part}"] for name in names])) for part in ("weight", "bias")
         )
-        self.frozen: Callable[[Tensor], Tensor] = partial(functional.linear, weight=weight, bias=bias)
-        if _HAS_BFLOAT16:
-            with torch.no_grad():
-                self.forwards, self.backwards = _frozen(weight, bias), _frozen(weight.T, torch.zeros(weight.shape[1]))
-            self.frozen = lambda x: _FrozenProduct.apply(x, self)  # type: ignore[no-untyped-call]
+        self.frozen = frozen_layer(weight, bias)
         self.down = nn.Parameter(torch.randn(rank, weight.shape[1]) / weight.shape[1] ** 0.5) if rank else None
         self.up = nn.Parameter(torch.zeros(len(weight), rank)) if rank else None
 
     def forward(self, x: Tensor) -> Tensor:
-        x = x.to(_PRECISION)
+        x = x.to(PRECISION)
         result = self.frozen(x)
         if self.down is None or self.up is None:
             return result
-        return result.addmm_(x @ self.down.T.to(_PRECISION), self.up.T.to(_PRECISION))
+        return result.addmm_(x @ self.down.T.to(PRECISION), self.up.T.to(PRECISION))
 
     def updates(self) -> dict[str, Tensor]:
         if self.down is None or self.up is None:
@@ -123,7 +80,7 @@ class _Block(nn.Module):
     def _projected(self, weights: Checkpoint, name: str, distances: Floats) -> Tensor:
         """Heads, width, distances. One more distance makes their number even."""
         projected = np.pad(distances @ weights[f"{name}.weight"].T + weights[f"{name}.bias"], ((0, 1), (0, 0)))
-        return torch.tensor(projected).view(2 * MAX_TOKENS, self.heads, -1).permute(1, 2, 0).to(_PRECISION)
+        return torch.tensor(projected).view(2 * MAX_TOKENS, self.heads, -1).permute(1, 2, 0).to(PRECISION)
 
     def forward(self, x: Tensor, mask: Tensor) -> Tensor:
         batch, length, width = x.shape
@@ -141,7 +98,7 @@ class _Block(nn.Module):
 class TunableDeberta(Tunable):
     """Low-rank updates from `first_block` up, where each token's hints also enter."""
 
-    length_step = 8 if _HAS_BFLOAT16 else 1  # There, each new shape costs a kernel's compilation.
+    length_step = 8 if HAS_BFLOAT16 else 1  # There, each new shape costs a kernel's compilation.
 
     def __init__(self, spec: BackboneSpec, *, rank: int, first_block: int, hints: int = 0) -> None:
         super().__init__(spec)
@@ -160,7 +117,7 @@ class TunableDeberta(Tunable):
     def forward(self, ids: Tensor, present: Tensor, hints: Tensor | None = None) -> Tensor:
         x = torch.tensor(self.words[ids.numpy()].astype(np.float32))
         states = [functional.layer_norm(x, x.shape[-1:], *self.norm, self.epsilon)]
-        mask = torch.where(present, 0.0, _MASKED).to(_PRECISION)
+        mask = torch.where(present, 0.0, _MASKED).to(PRECISION)
         for index, block in enumerate(self.blocks):
             x = states[-1]
             if index == self.first_block and hints is not None:
