@@ -9,13 +9,20 @@ import regex
 Range = tuple[int, int]
 QUESTION_MARKS = ("?", "？", "؟")
 
+_BEFORE_ORDINAL = (
+    r"\b(?i:a[bm]|im|vo[mn]|zu[mr]|beim|bis|und|seit|d(?:e[mnrs]|ie|as)|(?:[dms]?ein|ihr|jede)\w{0,2}|\w{3,7}tag)"
+)
+"""German alone puts a capital after an ordinal's full stop: "am 3. Mai"."""
 _SENTENCE_END = regex.compile(
-    r"""
+    rf"""
     \n
     | [。！？।]+ [”」』）]*
-    | (?: [!?؟] | \. (?<! \b\p{Lu}\p{Ll}?\. | \b(?:Mrs|Prof|vs|\d\d?)\. | \.\p{L}\. ) )  # not an initial or an ordinal
-      ["'”’)*]{0,4} (?:\[\d+\]){0,9} (?= \s{1,9} [^\p{Ll}\d\s] )
-    | (?: [!?] | \. (?<= \p{Ll}{4}\. ) (?<! approx\. ) ) (?= \s )  # for those who type no capitals
+    | (?: [!?؟]
+        | \. (?<! \b\p{{Lu}}\p{{Ll}}?\. | \b(?:Mrs|Prof|vs)\. | \.\p{{L}}\. )  # not an initial
+             (?<! (?: ^ | \n | [^\w\s]\s | {_BEFORE_ORDINAL}\s | \d\.[-–] ) [\s*]{{0,8}} \d\d?\. )  # or an ordinal
+      )
+      ["'”’)*]{{0,4}} (?:\[\d+\]){{0,9}} (?= \s{{1,9}} [^\p{{Ll}}\d\s] )
+    | (?: [!?] | \. (?<= \p{{Ll}}{{4}}\. ) (?<! approx\. ) ) (?= \s )  # for those who type no capitals
     """,
     regex.VERBOSE,
 )

@@ -9,7 +9,6 @@ import numpy as np
 from lqc_guard.query.classifier import QueryClassifier
 from lqc_guard.query.config import SECOND_OUTPUTS
 from lqc_guard.query.encoder import hybrid
-from lqc_guard.query.excerpt import Excerpts
 from lqc_guard.query.second_look import SECOND_HEAD, head_input
 from lqc_guard.results import KINDS
 from lqc_guard.runtime.arrays import Floats, Tensors
@@ -60,13 +59,14 @@ def _weighted(example: QueryExample) -> QueryExample:
     return replace(example, weight=example.weight * _SOURCE_WEIGHTS.get(example.source, 1))
 
 
-def second_head(tuned: Tuned, tensors: Tensors, excerpts: Excerpts, sources: Sources, start: Model) -> Tensors:
+def second_head(tuned: Tuned, tensors: Tensors, sources: Sources, start: Model) -> Tensors:
     """`tensors` are all the others of the model."""
     config = start.config
     classifier = QueryClassifier(StoredModel(config, tensors))
+    assert classifier.second
     _, examples, vectors = tuned.last(_SECOND_SHARE)
     firsts = hybrid(query_states(classifier.backbone, config.template, [e.text for e in examples]), config.alpha)
-    inputs = list(map(head_input, firsts, vectors, (excerpts(example.query) for example in examples)))
+    inputs = list(map(head_input, firsts, vectors, (classifier.second.excerpts(example.query) for example in examples)))
     choices = sources.sampled(twin for twin in choice_twins(random.Random(SEED)) if not sources.held_out(twin.text))
     inputs += list(head_inputs(classifier, [twin.query for twin in choices]))
     weighted = [*map(_weighted, examples), *(replace(twin, weight=_CHOICE_WEIGHT) for twin in choices)]
@@ -95,4 +95,4 @@ def build(sources: Sources, work: Path, start: Model = UNTRAINED) -> Model:
     excerpts, cues = excerpts_and_cues(sources, work, start)
     first, second = first_look(sources, work, start), second_look(sources, work, excerpts, start)
     tensors = {**cues, **first.tensors, **second.tensors, **first_heads(first)}
-    return with_thresholds({**tensors, **second_head(second, tensors, excerpts, sources, start)}, sources, start)
+    return with_thresholds({**tensors, **second_head(second, tensors, sources, start)}, sources, start)

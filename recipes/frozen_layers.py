@@ -51,7 +51,7 @@ def _with_avx2(weight: Tensor, bias: Tensor) -> Layer:
     scale = _row_scales(weight, _UNSATURATED_LEVELS)
     packed = torch.ops.onednn.qlinear_prepack((weight / scale).round().to(torch.int8).contiguous(), None)
     weights = packed, scale.flatten(), torch.zeros(len(weight), dtype=torch.int64)
-    plain_output = None, 1.0, 0, torch.float32, "none", [], ""
+    plain_output: tuple[object, ...] = None, 1.0, 0, torch.float32, "none", [], ""
 
     def product(x: Tensor) -> Tensor:
         by_row = _row_scales(x, _LEVELS)

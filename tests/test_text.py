@@ -10,6 +10,8 @@ from lqc_guard.text import chunks, sentences, word_list
     [
         ["Dr. Lee met J. R. Hall in the U.S. Senate.", "It cost 3.5 million."],
         ["Er kam am 3. Mai zurück.", "Dann ging er."],
+        ["It costs $53.", "Pay by June 30.", "You are on 3.9.", "We leave at 11:15.", "Good."],
+        ["Montag, 4. Juni ist sein 80. Geburtstag.", "Er bleibt vom 3.–5. Mai.", "Steps: 1. Open it."],
         ["它在巴黎。", "它很高！"],
         ["we left early.", "why was that?", "who can say"],
     ],

@@ -51,7 +51,7 @@ class _Tagger:
         for case in context.cases(claims.claims, config.evidence_bytes):
             pieces = list(lessons_of(self.backbone.tokenizer, config, example, context, case))
             ranges = [at for piece in pieces for at in piece.encoded.ranges]
-            judged.append(Judged(case, head(self._readings(pieces)), ranges, config.threshold, config))
+            judged.append(Judged(context, case, head(self._readings(pieces)), ranges, config.threshold, config))
         return conclude(example.answer, claims, context, judged)
 
     def verdicts(self, train: Sequence[AnswerExample], test: Sequence[AnswerExample]) -> list[Verification]:

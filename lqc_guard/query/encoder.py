@@ -1,6 +1,6 @@
 """A query's vector: template, hidden states, hybrid pooling. Training and serving share it."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -9,6 +9,9 @@ from lqc_guard.runtime.arrays import Floats
 from lqc_guard.runtime.backbone import Backbone
 from lqc_guard.runtime.spec import MAX_TOKENS
 from lqc_guard.runtime.tokenizer import Tokenizer
+
+Array = TypeVar("Array", bound=Any)
+"""Of NumPy or of torch."""
 
 
 class QueryTokens(NamedTuple):
@@ -41,8 +44,9 @@ def pooling_parts(backbone: Backbone, tokens: QueryTokens) -> Floats:
     return np.stack([states.mean(axis=0), states[-1]])
 
 
-def hybrid(parts: Floats, alpha: float) -> Floats:
-    return (1 - alpha) * parts[..., 0, :] + alpha * parts[..., 1, :]
+def hybrid(parts: Array, alpha: float) -> Array:
+    pooled: Array = (1 - alpha) * parts[..., 0, :] + alpha * parts[..., 1, :]
+    return pooled
 
 
 def word_vectors(backbone: Backbone, text: str) -> Floats:

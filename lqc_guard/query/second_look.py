@@ -38,7 +38,7 @@ class SecondLook:
     def __init__(self, config: SecondLookConfig, alpha: float, tensors: Tensors, first: Backbone) -> None:
         self.backbone = Backbone(config.backbone, updates_in(tensors, SECOND_PREFIX), on_demand=True)
         self._alpha = alpha
-        self._excerpts = Excerpts(config, first, Mlp(tensors, CUE_HEAD))
+        self.excerpts = Excerpts(config, first, Mlp(tensors, CUE_HEAD))
         self._remembered_vector = lru_cache(_REMEMBERED_READINGS)(self._vector)
 
     def _vector(self, tokens: QueryTokens) -> Floats:
@@ -46,7 +46,7 @@ class SecondLook:
 
     def read(self, query: Query, first_vector: Floats, *, earlier: bool = False) -> tuple[Floats, Sequence[Tool]]:
         """The head's input, and the likeliest tools. `earlier` marks a past turn, which later turns will meet again."""
-        excerpt = self._excerpts(query)
+        excerpt = self.excerpts(query)
         tokens = tokens_in_context(self.backbone.tokenizer, excerpt.text, query.text)
         vector = (self._remembered_vector if earlier else self._vector)(tokens)
         return head_input(first_vector, vector, excerpt), excerpt.tools

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from lqc_guard.query.encoder import QueryTokens
+from lqc_guard.query.encoder import QueryTokens, hybrid
 from lqc_guard.runtime.arrays import Floats, Tensors
 from lqc_guard.training.examples import QueryExample
 from lqc_guard.training.heads import Head, label_matrix, masked_cross_entropy
@@ -71,7 +71,7 @@ def tune_on_queries(
     def pooled(group: Sequence[_Row]) -> Iterator[Tensor]:
         for states, row in zip(model.read([row.ids for row in group]), group):
             request = states[row.pooled_from : len(row.ids)]
-            yield ((1 - alpha) * request.mean(0) + alpha * request[-1]).float()
+            yield hybrid(torch.stack([request.mean(0), request[-1]]), alpha).float()
 
     def new_loss(sample: Sequence[Tensor]) -> _LabelLoss:
         return _LabelLoss(torch.stack(list(sample)), rows)

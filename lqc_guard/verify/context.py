@@ -130,6 +130,7 @@ class Context:
             runners_up.remove(row)
         chosen = [entries[row] for row in rows]
         grounding = Grounding(
+            claim.text,
             values,
             said={stem(word) for word in word_list(f"{claim.lead} {claim.text}")},
             chosen=chosen,

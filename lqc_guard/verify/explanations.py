@@ -8,18 +8,14 @@ from lqc_guard.text import Range, word_list
 from lqc_guard.verify.context import Case, Context
 from lqc_guard.verify.evidence.index import Entry
 from lqc_guard.verify.grounding import Finding, Grounding
-from lqc_guard.verify.values.arithmetic import nearest_calculation
 from lqc_guard.verify.values.ranks import scale_of
 from lqc_guard.verify.values.value import Value, converted, match
 
 _LEAD_WEIGHT, _RANK_WEIGHT = 0.5, 0.5
-_MOST_COST = 2.0
-"""Of a calculation that is offered as the one that the claim got wrong."""
-_NEAR_MISS = 0.06
+_SURELY_MEANT = 0.5
+"""From this probability a calculation is offered as the one that the claim got wrong."""
 _FURTHEST = math.log(4)
 """A value further off than this is rarely what the claim meant."""
-_NEARER_BY = 3
-"""How many times nearer than any stated value a calculation must come."""
 
 
 class Explanation(NamedTuple):
@@ -29,7 +25,7 @@ class Explanation(NamedTuple):
     """The evidence was shown to say otherwise, whatever the model holds."""
 
 
-def _deciding_entry(context: Context, case: Case, marked: Range) -> Entry | None:
+def deciding_entry(context: Context, case: Case, marked: Range) -> Entry | None:
     """The statement that best matches the claim around its marked words. A user who suggested those decides nothing."""
     text = case.claim.text
     wrong = terms(word_list(text[slice(*marked)]))
@@ -71,18 +67,15 @@ def _about_value(finding: Finding, entry: Entry | None, grounding: Grounding) ->
         if finding.given:
             return Explanation(finding.given[0], f"The evidence gives {finding.given[1].text}.", is_exact=True)
         return Explanation(entry, f"{finding.note}.", is_exact=True)
+    if finding.near_miss >= _SURELY_MEANT:
+        return Explanation(entry, f"By the evidence, {finding.note}.")
     rivals = _rivals(value, entry, grounding) if entry else []
-    if value.kind == "number" and not finding.holds and not value.is_year:
-        nearest = nearest_calculation(value, grounding.calculations(), _MOST_COST)
-        is_clear = nearest and (nearest.distance < _NEAR_MISS or (nearest.is_alone and not rivals))
-        if nearest and is_clear and all(_NEARER_BY * nearest.distance < _distance(value, rival) for rival in rivals):
-            return Explanation(entry, f"By the evidence, {nearest.text}.")
     return Explanation(entry, f"The evidence gives {rivals[0].text}." if len(rivals) == 1 else None)
 
 
 def explain(context: Context, case: Case, marked: Range) -> Explanation:
     """`marked` is a range of the claim's text."""
-    entry = _deciding_entry(context, case, marked)
+    entry = deciding_entry(context, case, marked)
     within = [f for f in case.grounding.findings if f.value.start < marked[1] and marked[0] < f.value.end]
     for finding in sorted(within, key=lambda finding: finding.holds):
         if (found := _about_value(finding, entry, case.grounding)).text:

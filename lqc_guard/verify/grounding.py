@@ -1,26 +1,22 @@
 """Accounts for each value of a claim: the evidence states it, it follows from values that are stated, or neither."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import count
 from typing import Literal, NamedTuple
 
-from lqc_guard.terms import stem
+from lqc_guard.terms import has_digit, stem
 from lqc_guard.text import word_list
 from lqc_guard.verify.columns import Columns
 from lqc_guard.verify.evidence.index import Entry
 from lqc_guard.verify.evidence.statement import shown_key
-from lqc_guard.verify.values.arithmetic import (
-    Calculation,
-    Derivation,
-    NearMiss,
-    Operand,
-    calculations,
-    derive_moment,
-    derive_number,
-    nearest_calculation,
-)
+from lqc_guard.verify.values.arithmetic import Calculation, Operand, Origin, calculations
+from lqc_guard.verify.values.intent import intent
 from lqc_guard.verify.values.moments import spelled_date
+from lqc_guard.verify.values.options import Options, options
+from lqc_guard.verify.values.shifts import derive_moment
+from lqc_guard.verify.values.surroundings import Surroundings, stems, stems_beside
 from lqc_guard.verify.values.value import Match, Value, converted, match
 from lqc_guard.verify.values.vocabulary import PERCENT
 
@@ -39,9 +35,10 @@ _RUNNERS_UP_READ = 6
 _SURE_CHANCE, _TOLD_CHANCE, _MOST_CHANCE = 0.1, 0.3, 0.55
 """Up to these chances of coincidence a derivation settles a value, is told to the model, and counts at all."""
 _MOST_COUNT_COST = 1.5
-_SMALL = 12
-_NEAR_MISSES = ((1.6, 0.6), (2.1, 0.03))
-"""Costs and distances. In the written answers, a missing value this near a calculation is wrong six times in seven."""
+_MOST_TOTALS, _TOTAL_COST = 4, 0.3
+"""So many of the tables' totals go on as operands, each at this much more than its own cost."""
+_LIKELY_MEANT = 0.25
+"""From this probability a calculation is taken for the one that a claim got wrong."""
 _WEEKDAY_REACH = 6
 """Characters between a weekday and the date that it belongs to."""
 
@@ -52,11 +49,11 @@ class Finding(NamedTuple):
     note: str | None = None
     """What the model is told: the calculation, or the conflict."""
     chance: float = 0.0
-    """That a derivation is a coincidence."""
+    """For a derived value, that its derivation is a coincidence. For a missing number, that it is wrong."""
     given: tuple[Entry, Value] | None = None
     """Where the chosen statements have it."""
-    near_miss: NearMiss | None = None
-    """For a missing value: a plain calculation that gives something like it."""
+    near_miss: float = 0.0
+    """For a missing number whose note gives a calculation with another result: the probability that this is meant."""
 
     @property
     def holds(self) -> bool:
@@ -65,6 +62,20 @@ class Finding(NamedTuple):
 
 def _named(value: Value, entry: Entry | None = None) -> str:
     return f"{value.noun} {value.text}" if entry and entry.statement.fields and shown_key(value.noun) else value.text
+
+
+def _in_statement(value: Value, entry: Entry, cost: float, origin: Origin) -> Operand:
+    statement = entry.statement
+    is_in_label = value not in entry.values
+    beside = stems_beside(value, statement.label if is_in_label else statement.text)
+    if statement.fields and not is_in_label:
+        beside = stems(value.noun)
+    return Operand(value, cost, _named(value, entry), origin, beside, entry.stems)
+
+
+def _derived(value: Value, calculation: str, chance: float, *, is_rounded: bool = False) -> Finding:
+    note = f"{calculation} is {'about ' * is_rounded}{value.text}"
+    return Finding(value, "derived", note if chance <= _TOLD_CHANCE else None, chance)
 
 
 def _best_match(value: Value, entries: Sequence[Entry]) -> tuple[Match, tuple[Entry, Value] | None]:
@@ -86,6 +97,7 @@ class Grounding:
         listed: The last of those values in each item of the list that it continues or follows.
     """
 
+    text: str
     values: Sequence[Value]
     said: set[str]
     chosen: Sequence[Entry]
@@ -95,23 +107,16 @@ class Grounding:
     earlier: Sequence[Value]
     listed: Sequence[Value]
     findings: list[Finding] = field(init=False)
-    _worked_out: tuple[list[Operand], list[Calculation]] | None = field(default=None, init=False)
 
     def __post_init__(self) -> None:
         self.findings = [self._look_up(value) for value in self.values]
         # A total can be written before its parts, so one that fails is tried again once others are found.
         for _ in range(2):
             before = self.findings
-            operands = list(self._operands())
-            wanted = [not finding.holds or finding.standing == "elsewhere" for finding in before]
-            made = self._current_calculations() if any(wanted) else []
-            self.findings = [self._derive(f, operands, made) if want else f for f, want in zip(before, wanted)]
-            if self.findings == before or all(finding.holds for finding in self.findings):
+            self.findings = [self._derive(f) if not f.holds or f.standing == "elsewhere" else f for f in before]
+            if [f.holds for f in self.findings] == [f.holds for f in before] or all(f.holds for f in self.findings):
                 break
-        self.findings = [
-            self._check_weekday(self._beside_totals(self._near_miss(finding))) for finding in self.findings
-        ]
-        self._worked_out = None  # There are thousands, and a grounding is kept for every claim of the answer.
+        self.findings = [self._check_weekday(self._beside_totals(finding)) for finding in self.findings]
 
     def _look_up(self, value: Value) -> Finding:
         found, given = _best_match(value, [entry for entry in self.chosen if not entry.source.by_user])
@@ -123,16 +128,32 @@ class Grounding:
             return Finding(value, "elsewhere")
         return Finding(value, _INEXACT_STANDINGS[found], given=given)
 
-    def _operands(self) -> Iterator[Operand]:
-        yield from (Operand(f.value, _IN_CLAIM, f.value.text) for f in self.findings if f.holds)
-        yield from (Operand(value, _IN_QUESTION, value.text) for entry in self.asked for value in entry.values)
+    def _operands(self, claimed: Value) -> list[Operand]:
+        """All that `claimed` may be worked out from, which is never itself."""
+        held = (finding.value for finding in self.findings if finding.holds)
+        own = [Operand(value, _IN_CLAIM, value.text, "claim", stems_beside(value, self.text)) for value in held]
+        others = [operand for operand in own + self._given_operands if operand.value is not claimed]
+        return [one for one in others if one.origin == "worked out" or match(claimed, one.value) is not Match.EXACT]
+
+    @cached_property
+    def _given_operands(self) -> list[Operand]:
+        found = [
+            _in_statement(value, entry, _IN_QUESTION, "question") for entry in self.asked for value in entry.values
+        ]
         for age, value in enumerate(self.earlier):
-            yield Operand(value, _IN_EARLIER_CLAIM + age * _PER_RANK / 2, value.text)
-        costs = [_IN_BEST_STATEMENT + rank * _PER_RANK for rank in range(len(self.chosen))]
-        costs += [_IN_RUNNER_UP] * _RUNNERS_UP_READ
-        for entry, cost in zip([*self.chosen, *self.runners_up], costs):
+            found.append(Operand(value, _IN_EARLIER_CLAIM + age * _PER_RANK / 2, value.text, "earlier claim"))
+        places: list[tuple[Entry, float, Origin]] = [
+            (entry, _IN_QUESTION + _PER_RANK, "user") if entry.source.by_user else (entry, cost, "chosen")
+            for entry, cost in zip(self.chosen, count(_IN_BEST_STATEMENT, _PER_RANK))
+        ]
+        with_values = [entry for entry in self.runners_up if entry.values][:_RUNNERS_UP_READ]
+        for entry, cost, origin in [*places, *((entry, _IN_RUNNER_UP, "runner-up") for entry in with_values)]:
             for value in entry.values + entry.label_values:
-                yield Operand(value, cost + (0 if self.is_said(value) else _KEY_NOT_SAID), _named(value, entry))
+                found.append(_in_statement(value, entry, cost + (0 if self.is_said(value) else _KEY_NOT_SAID), origin))
+        totals = [made for made in self._aggregates if made.aggregate != "average" and made.cost <= _MOST_COUNT_COST]
+        for made in sorted(totals, key=lambda made: made.cost)[:_MOST_TOTALS]:
+            found.append(made._replace(cost=made.cost + _TOTAL_COST).as_operand())
+        return found
 
     def is_said(self, value: Value) -> bool:
         """Whether the claim names what the value measures."""
@@ -143,37 +164,39 @@ class Grounding:
         found = [calculation for table in self.tables for calculation in table.calculations(self.said)]
         if len(self.listed) > 2 and len({value.unit for value in self.listed}) == 1:
             total = sum(value.amounts[0] for value in self.listed)
-            found.append(Calculation(_IN_CLAIM, total, self.listed[0].unit, "the sum of the items above"))
+            name = "the sum of the items above"
+            found.append(Calculation(_IN_CLAIM, total, self.listed[0].unit, name, aggregate="total of items"))
         return found
 
-    def _derive(self, finding: Finding, operands: Sequence[Operand], made: Sequence[Calculation]) -> Finding:
+    def _derive(self, finding: Finding) -> Finding:
         value = finding.value
-        derivation: Derivation | None
-        if finding.standing == "elsewhere":  # It must not be worked out from itself.
-            operands = [operand for operand in operands if not match(value, operand.value)]
-            made = [one for one in made if not any(match(value, operand.value) for operand in one.operands)]
-        elif finding.standing == "conflicting":
+        if finding.standing == "conflicting":
             return finding
-        derivation = derive_number(value, made) if value.kind == "number" else derive_moment(value, operands)
-        if not derivation or derivation.chance > _MOST_CHANCE:
-            return finding
-        note = f"{derivation.text} is {'about ' * derivation.rounded}{value.text}"
-        return Finding(value, "derived", note if derivation.chance <= _TOLD_CHANCE else None, derivation.chance)
+        if value.kind == "number":
+            return self._derive_number(finding) if value.amounts[0] else finding
+        derivation = derive_moment(value, self._operands(value))
+        return _derived(value, *derivation) if derivation and derivation.chance <= _MOST_CHANCE else finding
 
-    def _near_miss(self, finding: Finding) -> Finding:
+    def _derive_number(self, finding: Finding) -> Finding:
         value = finding.value
-        if finding.standing != "missing" or value.kind != "number" or value.is_year:
+        meant, fit, certainty, wrong = intent().reckon(*self.options(value))
+        if meant and fit and (chance := 1 - certainty) <= _MOST_CHANCE:
+            return _derived(value, meant.text, chance, is_rounded=fit is Match.ROUNDED)
+        if finding.standing == "elsewhere":
             return finding
-        given = [*self.values, *self.earlier, *(given for entry in self.chosen for given in entry.values)]
-        stated = {amount for one in given for amount in one.amounts[:1]}
-        unused = [made for made in self._current_calculations() if made.amount not in stated]
-        for most_cost, furthest in _NEAR_MISSES:
-            if not (nearest := nearest_calculation(value, unused, most_cost)) or not nearest.distance:
-                continue
-            is_near = abs(value.amounts[0]) > _SMALL and nearest.distance <= furthest
-            if is_near or (nearest.is_alone and value.dimension == "duration"):
-                return finding._replace(note=nearest.text, near_miss=nearest)
-        return finding
+        if meant and not fit and certainty >= _LIKELY_MEANT:
+            return Finding(value, "missing", meant.with_result, wrong, near_miss=certainty)
+        return Finding(value, "missing", chance=wrong)
+
+    def options(self, claimed: Value) -> tuple[Options, Surroundings]:
+        """The calculations that a number of the claim may stand for, and the words that tell which."""
+        operands = self._operands(claimed)
+        question = frozenset[str]().union(*(entry.stems for entry in self.asked))
+        said = frozenset(stem for stem in self.said if not has_digit(stem))
+        around = Surroundings(stems_beside(claimed, self.text), said, question)
+        stated = [amount for operand in operands if operand.value.text for amount in operand.value.amounts[:1]]
+        found = [*calculations(tuple(operands), said), *self._aggregates]
+        return options(claimed, found, around, stated), around
 
     def _beside_totals(self, finding: Finding) -> Finding:
         """Tell the total or count that a number seems to be about, whether or not it agrees.
@@ -218,13 +241,3 @@ class Grounding:
         around = (day for entry in (*self.chosen, *self.runners_up[:1]) for v in entry.values for day in v.days)
         years = {day.year for day in around if day.year and abs(day.month - month) <= 1}
         return own or (years.pop() if len(years) == 1 else 0)
-
-    def calculations(self) -> list[Calculation]:
-        return [*calculations(list(self._operands()), self.said), *self._aggregates]
-
-    def _current_calculations(self) -> list[Calculation]:
-        """They are worked out again only when another value has come to hold."""
-        operands = list(self._operands())
-        if not self._worked_out or self._worked_out[0] != operands:
-            self._worked_out = operands, self.calculations()
-        return self._worked_out[1]

@@ -2,13 +2,16 @@
 
 import threading
 from dataclasses import dataclass
+from functools import cached_property
 
+from lqc_guard.results import Passage
 from lqc_guard.runtime.backbone import Backbone
 from lqc_guard.runtime.model_folder import StoredModel
 from lqc_guard.text import Range
 from lqc_guard.verify.config import VerifierConfig
 from lqc_guard.verify.context import Case, Context
 from lqc_guard.verify.encoding import claim_states, encode, fingerprint
+from lqc_guard.verify.explanations import deciding_entry
 from lqc_guard.verify.span_head import Judgement, Reading, SpanHead
 from lqc_guard.verify.thresholds import claim_threshold
 
@@ -17,6 +20,7 @@ _opening = threading.Lock()  # Not an attribute, so that a reader can be pickled
 
 @dataclass(frozen=True)
 class Judged:
+    context: Context
     case: Case
     judgement: Judgement
     ranges: list[Range]
@@ -25,6 +29,12 @@ class Judged:
     """The probability of being wrong from which it is flagged, at the default strictness."""
     config: VerifierConfig
     """That of the model which judged it."""
+
+    @cached_property
+    def source(self) -> Passage | None:
+        """The statement that matches the claim best. A stream's verdict asks for it at every step."""
+        entry = deciding_entry(self.context, self.case, marked=(0, 0))
+        return entry.as_passage() if entry else None
 
 
 class Reader:
@@ -48,4 +58,4 @@ class Reader:
             context.judgements[key] = head([Reading(claim_states(backbone, piece), piece.features) for piece in pieces])
         judgement = context.judgements[key]
         ranges = [at for piece in pieces for at in piece.ranges]
-        return Judged(case, judgement, ranges, claim_threshold(config, context, case, judgement), config)
+        return Judged(context, case, judgement, ranges, claim_threshold(config, context, case, judgement), config)

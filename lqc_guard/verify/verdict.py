@@ -73,10 +73,10 @@ def _span(answer: str, at: Range, score: float) -> Span:
     return Span(start=at[0], end=at[1], text=answer[slice(*at)], score=round(score, 4))
 
 
-def _marked(answer: str, context: Context, judged: Judged, scores: Floats) -> Iterator[Span]:
+def _marked(answer: str, judged: Judged, scores: Floats) -> Iterator[Span]:
     claim = judged.case.claim
     for run in likeliest_runs([claim], [scores])[0]:
-        why = explain(context, judged.case, run)
+        why = explain(judged.context, judged.case, run)
         is_contradicted = why.entry and (why.is_exact or judged.judgement.contradicted > _LIKELY)
         found = {
             "kind": "contradicted" if is_contradicted else "unsupported",
@@ -87,12 +87,9 @@ def _marked(answer: str, context: Context, judged: Judged, scores: Floats) -> It
             yield _span(answer, at, doubt(judged)).model_copy(update=found)
 
 
-def _with_source(answer: str, context: Context, judged: Judged) -> Span:
-    """A claim that held, and the statement that matches it best."""
+def _with_source(answer: str, judged: Judged) -> Span:
     claim = judged.case.claim
-    entry = explain(context, judged.case, marked=(0, 0)).entry
-    span = _span(answer, (claim.start, claim.end), doubt(judged))
-    return span.model_copy(update={"evidence": entry.as_passage() if entry else None})
+    return _span(answer, (claim.start, claim.end), doubt(judged)).model_copy(update={"evidence": judged.source})
 
 
 def _answer_scores(answer: str, judged: Sequence[Judged], scores: Sequence[Floats]) -> list[float]:
@@ -146,11 +143,11 @@ def conclude(
     supported: list[Span] = []
     for one, own in zip(judged, scores):
         if doubt(one) >= flagging_from(strictness) or _is_further_error(one, spans):
-            spans += _marked(answer, context, one, own)
+            spans += _marked(answer, one, own)
         elif _is_open(one):
             left_open.append(_span(answer, (one.case.claim.start, one.case.claim.end), doubt(one)))
         elif one.case.claim.form != "heading":
-            supported.append(_with_source(answer, context, one))
+            supported.append(_with_source(answer, one))
     checked = [one for one in judged if one.judgement.outside <= _LIKELY]
     # A mark in a claim from outside the evidence may cite something else.
     checked_from = checked[0].case.claim.start if checked else len(answer)

@@ -42,6 +42,9 @@ def standing(value, evidence, frame="It comes to {}.", question=""):
         ("十二", "zh", 12, ""),
         ("an hour and 5 minutes", "en", 65, "minute"),
         ("3/4 mile", "en", 0.75, "mile"),
+        ("2½ hours", "en", 2.5, "hour"),
+        ("£16.5m", "en", 16_500_000, "money"),
+        ("16.5m", "en", 16.5, "meter"),
     ],
 )
 def test_numbers_are_read(text, language, amount, unit):
@@ -70,6 +73,7 @@ def test_a_dash_in_a_range_is_no_sign():
         ('{"on": "2027-05-09"}', "May 9", "May 19"),
         ('{"on": "2027-05-09"}', "Sunday", "Monday"),
         ('{"at": "2027-05-09T16:45:00"}', "4:45 PM", "4:45 AM"),
+        ('{"riders_thousands": 365}', "365,000", "36,500"),
         ("The walk takes 90 minutes.", "1.5 hours", "90 hours"),
         ("The cable is 2.5 km long.", "2,500 metres", "250 metres"),
     ],
@@ -89,6 +93,11 @@ def test_a_value_is_stated_in_any_form(evidence, right, wrong):
 )
 def test_dates_match_across_languages(frame, right, wrong):
     assert [standing(date, '{"on": "2027-05-09"}', frame) for date in (right, wrong)] == ["stated", "missing"]
+
+
+def test_a_word_can_give_the_sign():
+    frames = ("Output fell by {}.", "Output rose by {}.")
+    assert [standing("0.6%", "Output changed by -0.6%.", frame) for frame in frames] == ["stated", "conflicting"]
 
 
 def test_rounding_is_allowed_but_not_of_years():
@@ -113,6 +122,31 @@ def test_rounding_is_allowed_but_not_of_years():
 )
 def test_a_value_is_worked_out(evidence, question, right, wrong):
     assert [standing(value, evidence, question=question) for value in (right, wrong)] == ["derived", "missing"]
+
+
+BERTHS = "boat,nights,price\nTern,4,$35\nSkua,9,$52\nAuk,6,$41"
+
+
+@pytest.mark.parametrize(
+    ("frame", "evidence", "question", "right", "wrong"),
+    [
+        ("You have {} left before the limit.", PARCELS, "The van takes 300 kg. What is left?", "59 kg", "69 kg"),
+        ("The berths bring in {} altogether.", BERTHS, "What do they pay in all?", "$854", "$864"),
+        ("Support is up {} points.", "Support was 27% in spring. Support is 34% in autumn.", "", "7", "9"),
+    ],
+)
+def test_totals_and_shares_go_into_further_steps(frame, evidence, question, right, wrong):
+    assert [standing(value, evidence, frame, question) for value in (right, wrong)] == ["derived", "missing"]
+
+
+def test_the_words_of_a_claim_say_which_calculation_it_means():
+    def finding(frame):
+        evidence = "The oak table costs $640. The pine table costs $150."
+        return read(frame, evidence)[1].grounding.findings[-1]
+
+    assert finding("The oak table costs $490 more than the pine one.").standing == "derived"
+    assert finding("Both tables together come to $590 in total.").note == "$640 + $150 is 790"
+    assert finding("The oak table costs $590 more than the pine one.").note == "$640 − $150 is 490"
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,7 @@ from lqc_guard.text import word_list
 from lqc_guard.verify.evidence.passages import passage_statements
 from lqc_guard.verify.evidence.statement import Statement, sentence_statements
 from lqc_guard.verify.values.reading import find_values
+from lqc_guard.verify.values.surroundings import stems
 from lqc_guard.verify.values.value import Value
 
 REMEMBERED_BYTES = 24_000_000
@@ -45,6 +46,10 @@ class Entry:
     @cached_property
     def label_values(self) -> list[Value]:
         return find_values(self.statement.label, self.source.language)
+
+    @cached_property
+    def stems(self) -> frozenset[str]:
+        return stems(f"{self.statement.label} {self.statement.text}")
 
     @cached_property
     def size(self) -> int:

@@ -25,7 +25,11 @@ _HEDGE = re.compile(
     re.IGNORECASE,
 )
 _LONGEST_HEDGE = 18
+_FALL = re.compile(r"\b(?:down|fell|fall|drop\w*|los[ts]|declin\w+|decreas\w+|overdrawn)(?: by| of)? $", re.IGNORECASE)
+_FALLEN = re.compile(r" (?:below|loss|lower|drop|fall|decrease|decline|overdrawn)\b")
 _ENGLISH_AMOUNTS = {"half an": 0.5, "a dozen": 12, "twice": 2}
+_FRACTIONS = {"¼": 0.25, "½": 0.5, "¾": 0.75}
+_KEY_SCALES = {"thousands": 10**3, "millions": 10**6, "billions": 10**9}
 _CENT = 0.01
 _SUFFIX_SCALES = {"k": 10**3, "K": 10**3, "M": 10**6, "B": 10**9, "bn": 10**9}
 
@@ -38,10 +42,12 @@ def _pattern(language: str) -> re.Pattern[str]:
         (?: (?<![\w)%°.\-–\0]) (?P<sign>[-−+]|minus\ ) )?
         (?P<before> {_SYMBOL}\ ? | {any_of([*_CURRENCY_CODES, "rs"])}\ ? )?
         (?: (?(before)| (?<!{LETTER}|[\d_\#]) (?<!{LETTER}-) (?<!\d[.,]) )
-            (?: (?P<numerator>[1-9])/(?P<denominator>[2-8])(?![\d/]) | (?P<digits>{_DIGITS}) )
+            (?: (?P<numerator>[1-9])/(?P<denominator>[2-8])(?![\d/])
+              | (?P<whole>\d{{1,3}})?(?P<fraction>[{"".join(_FRACTIONS)}]) | (?P<digits>{_DIGITS}) )
           | (?P<word>{any_of([*words.numbers, *_ENGLISH_AMOUNTS])})
           | (?P<article>\ban?)(?=\ hour\ and\ |\ (?:day|week|month|year)\ (?:later|earlier|before|after)) )
-        (?: \ ?(?P<scale>{any_of(words.scales)}) | (?-i:(?P<suffix>{"|".join(_SUFFIX_SCALES)}))(?!{LETTER}) )?
+        (?: \ ?(?P<scale>{any_of(words.scales)})
+          | (?-i:(?P<suffix>{"|".join(_SUFFIX_SCALES)})|(?(before)(?P<millions>m)|(?!)))(?!{LETTER}) )?
         (?: \ ?(?P<percent>[%％]|per\ ?cent\b)
           | \ ?(?P<after>{_SYMBOL}(?!\d)|{any_of([*_CURRENCY_CODES, *_CURRENCY_WORDS])})
           | (?P<cents>\ ?(?:cents|pence)\b|p\b|¢)
@@ -76,13 +82,16 @@ def _number(found: re.Match[str], language: str) -> Value | None:
         readings = [(float(amount), 1.0 if amount >= 1 else 0.5)]
     elif found["numerator"]:
         readings = [(int(found["numerator"]) / int(found["denominator"]), 0.01)]
+    elif found["fraction"]:
+        readings = [(int(found["whole"] or 0) + _FRACTIONS[found["fraction"]], 0.01)]
     elif 0 < len(found["digits"] or "") <= _LONGEST_NUMBER:
         readings = _readings(found["digits"], language)
     else:
         readings = []
     if not readings:
         return None
-    scale: float = words.scales.get((found["scale"] or "").lower()) or _SUFFIX_SCALES.get(found["suffix"], 1)
+    suffix = "M" if found["millions"] else found["suffix"]  # Only after a currency is "m" not metres.
+    scale: float = words.scales.get((found["scale"] or "").lower()) or _SUFFIX_SCALES.get(suffix, 1)
     sign = 1 if found["sign"] in (None, "+") else -1
     if found["cents"]:
         scale = _CENT
@@ -91,6 +100,7 @@ def _number(found: re.Match[str], language: str) -> Value | None:
     else:
         unit = PERCENT if found["percent"] else words.units.get((found["unit"] or "").lower(), "")
     noun = _NEXT_WORD.match(found.string, found.end())
+    before = max(0, found.start() - _LONGEST_HEDGE), found.start()
     return Value(
         "number",
         found[0],
@@ -99,7 +109,8 @@ def _number(found: re.Match[str], language: str) -> Value | None:
         step=readings[0][1] * scale,
         unit=unit,
         noun=stem(noun[1]) if noun and not unit else "",
-        hedged=bool(_HEDGE.search(found.string, max(0, found.start() - _LONGEST_HEDGE), found.start())),
+        hedged=bool(_HEDGE.search(found.string, *before)),
+        is_a_fall=bool(_FALL.search(found.string, *before) or _FALLEN.match(found.string, found.end())),
     )
 
 
@@ -134,6 +145,8 @@ def under_key(value: Value, key: str) -> Value:
     if value.kind != "number" or value.unit:
         return value
     parts = re.findall(r"[a-z%]+", key.lower().partition(" per ")[0])
+    if scale := next((_KEY_SCALES[part] for part in parts if part in _KEY_SCALES), None):
+        value = replace(value, amounts=(*value.amounts, value.amounts[0] * scale))
     if "cents" in parts or "pence" in parts:
         return replace(value, unit=MONEY, amounts=(value.amounts[0] / 100, *value.amounts), step=_CENT)
     if set(parts) & set(_CURRENCY_CODES):

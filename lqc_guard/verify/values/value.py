@@ -5,6 +5,7 @@ import math
 import re
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 from lqc_guard.verify.values.vocabulary import PERCENT, conversion
@@ -52,8 +53,10 @@ class Value:
     """What it counts or measures: its key in a record, or else the word after it."""
     hedged: bool = False
     """It follows a word such as "about"."""
+    is_a_fall: bool = False
+    """A word gives its sign, as in "down 0.4"."""
 
-    @property
+    @cached_property
     def dimension(self) -> str:
         return conversion(self.unit).dimension
 
@@ -111,6 +114,8 @@ def _match_numbers(claimed: Value, given: Value) -> Match:
     amounts = [converted(amount, given.unit, claimed.unit) for amount in given.amounts]
     if claimed.unit == PERCENT and not given.unit and given.step < 1:
         amounts += [amount * 100 for amount in given.amounts]
+    if claimed.is_a_fall or given.is_a_fall:
+        amounts += [-amount for amount in amounts if amount is not None]
     return max((match_amount(claimed, amount) for amount in amounts if amount is not None), default=Match.NONE)
 
 
