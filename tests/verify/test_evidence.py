@@ -57,6 +57,19 @@ def test_no_value_is_lost(text, expected):
     assert statements(text) == expected
 
 
+@pytest.mark.parametrize(
+    ("text", "first"),
+    [
+        ("boat,Q1,Q2\nTern,150,120\nSkua,9,7", "boat: Tern; Q1: 150; Q2: 120"),
+        ("boat,2025,2026\nTern,150,120\nSkua,9,7", "boat: Tern; 2025: 150; 2026: 120"),
+        ("boat seats crew\nTern 4     1\nSkua 9     2", "boat: Tern; seats: 4; crew: 1"),
+        ("B1   Tern   2025\nB2   Skua   2026", "B1; Tern; 2025"),
+    ],
+)
+def test_a_header_is_told_from_a_row(text, first):
+    assert statements(text)[0] == first
+
+
 def test_a_text_that_has_lost_its_line_ends_is_no_heading():
     assert statements(f"# Boats {'They are old. ' * 30}The Tern sank.")[-1] == "The Tern sank."
 

@@ -74,6 +74,8 @@ def test_a_dash_in_a_range_is_no_sign():
         ('{"on": "2027-05-09"}', "Sunday", "Monday"),
         ('{"at": "2027-05-09T16:45:00"}', "4:45 PM", "4:45 AM"),
         ('{"riders_thousands": 365}', "365,000", "36,500"),
+        ('{"per_extra_km": 0.3}', "30 cents", "3 cents"),
+        ('{"days_in_month": 30}', "30 days", "30 months"),
         ("The walk takes 90 minutes.", "1.5 hours", "90 hours"),
         ("The cable is 2.5 km long.", "2,500 metres", "250 metres"),
     ],

@@ -13,6 +13,8 @@ from lqc_guard.verify.markdown import CELL_BORDER
 _RULE = re.compile(r"[-=]{2}")
 _RULE_CHARACTERS = " \t|:+=-"
 _GAP = re.compile(r"\s{2,}")
+_YEAR = re.compile(r"(?:19|20)\d\d")
+_AMOUNT = re.compile(r"[-+$€£]?\d")
 _FEWEST_CELLS = 3
 """In a row of a table that has no header."""
 _NAMES_FOR_EACH_WITH_DIGITS = 3
@@ -65,15 +67,26 @@ def _stripped(cells: Sequence[str]) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
-def _are_names(cells: Sequence[str]) -> bool:
-    are_short = all(len(cell) <= _LONGEST_NAME and not cell[:1].isdigit() and ": " not in cell for cell in cells)
-    return are_short and _NAMES_FOR_EACH_WITH_DIGITS * sum(map(has_digit, cells)) <= len(cells)
+def _heads_amounts(name: str, below: str) -> bool:
+    """As "Q1" or "2025" does. An id or a year in a row of data has its like below it."""
+    if _YEAR.fullmatch(name):
+        return bool(_AMOUNT.match(below)) and not _YEAR.fullmatch(below)
+    return name[:1].isalpha() and bool(_AMOUNT.match(below))
+
+
+def _are_names(cells: Sequence[str], next_row: Sequence[str]) -> bool:
+    doubtful = [cell for cell, below in zip(cells, next_row) if not _heads_amounts(cell, below)]
+    are_short = all(len(cell) <= _LONGEST_NAME and ": " not in cell for cell in cells)
+    few_have_digits = _NAMES_FOR_EACH_WITH_DIGITS * sum(map(has_digit, doubtful)) <= len(cells)
+    return are_short and few_have_digits and not any(cell[:1].isdigit() for cell in doubtful)
 
 
 def _with_header(lines: Sequence[str], first: int, split: _Splitter) -> FoundTable | None:
     """The first row has the header's width. A later one may lack its last cell, or have more in it."""
     header, is_underlined = _stripped(split(lines[first])), is_rule(lines[first + 1])
-    if len(header) <= 1 or not (is_underlined or _are_names(header)):
+    if len(header) <= 1:
+        return None
+    if not (is_underlined or _are_names(header, _stripped(next(_split_lines(lines, first + 1, split), [])))):
         return None
     body, last = first + 1 + is_underlined, len(header) - 1
     rows: list[list[str]] = []
@@ -95,6 +108,17 @@ def _without_header(lines: Sequence[str], first: int, split: _Splitter) -> Found
     return FoundTable(column_names(len(rows[0])), rows, first + len(rows)) if len(rows) > 1 else None
 
 
+def _tightly_aligned(lines: Sequence[str], first: int) -> FoundTable | None:
+    """Columns of single words, some only a space apart. Unlike prose, each row has an amount and a wider gap."""
+    header, rows = lines[first].split(), []
+    for at, cells in enumerate(_split_lines(lines, first + 1, str.split), first + 1):
+        if len(cells) != len(header) or not any(map(_AMOUNT.match, cells)) or not _GAP.search(lines[at].strip()):
+            break
+        rows.append(cells)
+    is_table = len(rows) > 1 and len(header) >= _FEWEST_CELLS and _are_names(header, rows[0])
+    return FoundTable(header, rows, first + 1 + len(rows)) if is_table else None
+
+
 def table_at(lines: Sequence[str], first: int) -> FoundTable | None:
     """The table that begins at line `first`."""
     if first + 1 >= len(lines) or len(lines[first]) > _LONGEST_ROW:
@@ -102,4 +126,6 @@ def table_at(lines: Sequence[str], first: int) -> FoundTable | None:
     for split in _SPLITTERS:
         if table := _with_header(lines, first, split):
             return table
+    if table := _tightly_aligned(lines, first):
+        return table
     return _without_header(lines, first, _between_bars) or _without_header(lines, first, _between_gaps)

@@ -30,6 +30,8 @@ _FALLEN = re.compile(r" (?:below|loss|lower|drop|fall|decrease|decline|overdrawn
 _ENGLISH_AMOUNTS = {"half an": 0.5, "a dozen": 12, "twice": 2}
 _FRACTIONS = {"¼": 0.25, "½": 0.5, "¾": 0.75}
 _KEY_SCALES = {"thousands": 10**3, "millions": 10**6, "billions": 10**9}
+_NO_UNITS = ("min", "year", "month", "week", "day")
+"""In a key, "min" is as often the minimum, and the others say when: `days_in_month`."""
 _CENT = 0.01
 _SUFFIX_SCALES = {"k": 10**3, "K": 10**3, "M": 10**6, "B": 10**9, "bn": 10**9}
 
@@ -144,7 +146,7 @@ def under_key(value: Value, key: str) -> Value:
     value = replace(value, noun=key)
     if value.kind != "number" or value.unit:
         return value
-    parts = re.findall(r"[a-z%]+", key.lower().partition(" per ")[0])
+    parts = re.findall(r"[a-z%]+", f" {key}".lower().partition(" per ")[0])
     if scale := next((_KEY_SCALES[part] for part in parts if part in _KEY_SCALES), None):
         value = replace(value, amounts=(*value.amounts, value.amounts[0] * scale))
     if "cents" in parts or "pence" in parts:
@@ -152,6 +154,5 @@ def under_key(value: Value, key: str) -> Value:
     if set(parts) & set(_CURRENCY_CODES):
         return replace(value, unit=MONEY)
     units = vocabulary("en").units | {"c": "celsius", "f": "fahrenheit"}
-    # "min" is as often the minimum, and a lone "year" or "day" is a date's.
-    named = next((units[part] for part in reversed(parts) if part in units and part not in ("min", "year", "day")), "")
+    named = next((units[part] for part in reversed(parts) if part in units and part not in _NO_UNITS), "")
     return replace(value, unit=named)
