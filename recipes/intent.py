@@ -37,7 +37,7 @@ _WRONG_SHARE = 1 / 3
 _FEWEST_USES = 20
 """Of a cue or an operation that gets weights of its own."""
 _HIDDEN, _DROPOUT, _CUE_PENALTY = 48, 0.1, 1e-3
-_BATCH, _EPOCHS, _RATE = 32, 8, 4e-3
+_BATCH, _EPOCHS, _RATE = 32, 7, 4e-3
 _SAMPLE = 500
 
 
