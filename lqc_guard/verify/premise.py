@@ -16,6 +16,8 @@ _USER_LABEL = "The user says"
 _MOST_NOTES = 4
 _NEAR_DAYS = {-1: "yesterday", 0: "today", 1: "tomorrow"}
 _DIGITS = re.compile(r"\d+")
+_GOES_ON = re.compile(r":\d")
+"""A remark would split a lap time such as "33:05"."""
 
 Remarks = dict[tuple[Entry, int], list[str]]
 """What to put in brackets after a value, by its entry and the value's end."""
@@ -46,7 +48,7 @@ def _near_days(entries: Sequence[Entry], today: Value | None) -> Iterator[tuple[
 def _with_remarks(entry: Entry, remarks: Remarks) -> str:
     text = entry.statement.text
     for value in reversed(entry.values):
-        if said := remarks.get((entry, value.end)):
+        if (said := remarks.get((entry, value.end))) and not _GOES_ON.match(text, value.end):
             text = f"{text[: value.end]} ({', '.join(dict.fromkeys(said))}){text[value.end :]}"
     return text if text.endswith(tuple(".!?。！？।:")) else f"{text}."
 

@@ -166,6 +166,11 @@ def test_a_bare_report_is_read_with_the_last_calls_outcome():
     assert "quota" in premise("Done!", *earlier, Passage(text='{"error": "quota"}', role="tool", tool="upload"))
 
 
+def test_a_remark_does_not_split_a_lap_time():
+    laps = json.dumps([{"name": "Ines", "time": "33:05"}, {"name": "Olu", "time": "34:10"}])
+    assert "time: 33:05" in premise("Ines was the fastest, with 33:05.", laps)
+
+
 values = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(),
     lambda inner: st.lists(inner) | st.dictionaries(st.sampled_from(["columns", "rows", "metadata", "a", ""]), inner),
