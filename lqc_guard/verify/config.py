@@ -37,6 +37,8 @@ class VerifierConfig(ModelConfig):
     """How many logits lower the threshold is for a claim that the evidence is silent on."""
     near_miss_lean: NonNegativeFloat = 0
     """The same for a claim with a value that just misses a calculation."""
+    missing_number_lean: NonNegativeFloat = 0
+    """The same for a number that nothing accounts for, in proportion to the chance that it is wrong."""
     english: Self | None = None
     """A second model, for English claims with English evidence. Its tensors' names begin with `ENGLISH_PREFIX`."""
 

@@ -17,6 +17,9 @@ def claim_threshold(config: VerifierConfig, context: Context, case: Case, judgem
     if context.index.has_sources:  # A short system prompt is silent on nearly everything.
         kinds = _UNSUPPORTED, _CONTRADICTED
         own -= np.interp(contradicted, kinds, (config.unsupported_lean, 0))
-    if any(finding.near_miss for finding in case.grounding.findings):
+    findings = case.grounding.findings
+    if any(finding.near_miss for finding in findings):
         own -= config.near_miss_lean
+    chances_wrong = [finding.chance for finding in findings if finding.standing == "missing"]
+    own -= config.missing_number_lean * max(chances_wrong, default=0)
     return float(sigmoid(own))
