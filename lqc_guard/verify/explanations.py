@@ -63,9 +63,9 @@ def _distance(value: Value, rival: Value) -> float:
 
 def _about_value(finding: Finding, entry: Entry | None, grounding: Grounding) -> Explanation:
     value = finding.value
+    if finding.given and not finding.holds:
+        return Explanation(finding.given[0], f"The evidence gives {finding.given[1].text}.", is_exact=True)
     if finding.standing == "conflicting":
-        if finding.given:
-            return Explanation(finding.given[0], f"The evidence gives {finding.given[1].text}.", is_exact=True)
         return Explanation(entry, f"{finding.note}.", is_exact=True)
     if finding.near_miss >= _SURELY_MEANT:
         return Explanation(entry, f"By the evidence, {finding.note}.")

@@ -11,13 +11,13 @@ from lqc_guard.text import word_list
 from lqc_guard.verify.columns import Columns
 from lqc_guard.verify.evidence.index import Entry
 from lqc_guard.verify.evidence.statement import shown_key
-from lqc_guard.verify.values.arithmetic import Calculation, Operand, Origin, calculations
+from lqc_guard.verify.values.arithmetic import Calculation, Operand, Origin, calculations, only_interval
 from lqc_guard.verify.values.intent import intent
 from lqc_guard.verify.values.moments import spelled_date
 from lqc_guard.verify.values.options import Options, options
 from lqc_guard.verify.values.shifts import derive_moment
 from lqc_guard.verify.values.surroundings import Surroundings, stems, stems_beside
-from lqc_guard.verify.values.value import Match, Value, converted, match
+from lqc_guard.verify.values.value import Match, Value, converted, match, swaps_unit
 from lqc_guard.verify.values.vocabulary import PERCENT
 
 Standing = Literal["stated", "rounded", "elsewhere", "asked", "derived", "conflicting", "missing"]
@@ -51,9 +51,9 @@ class Finding(NamedTuple):
     chance: float = 0.0
     """For a derived value, that its derivation is a coincidence. For a missing number, that it is wrong."""
     given: tuple[Entry, Value] | None = None
-    """Where the chosen statements have it."""
+    """Where the chosen statements have it, or its figure with another sign or unit."""
     near_miss: float = 0.0
-    """For a missing number whose note gives a calculation with another result: the probability that this is meant."""
+    """For a missing number: the probability that it means the calculation in its note, or else the given value."""
 
     @property
     def holds(self) -> bool:
@@ -184,9 +184,18 @@ class Grounding:
             return _derived(value, meant.text, chance, is_rounded=fit is Match.ROUNDED)
         if finding.standing == "elsewhere":
             return finding
+        if given := self._in_another_unit(value):
+            return Finding(value, "missing", chance=1, given=given, near_miss=1)
         if meant and not fit and certainty >= _LIKELY_MEANT:
             return Finding(value, "missing", meant.with_result, wrong, near_miss=certainty)
+        # The options leave out results that are far from the claimed number.
+        if value.dimension == "duration" and not fit and (interval := only_interval(self._operands(value))):
+            return Finding(value, "missing", interval.with_result, wrong, near_miss=_LIKELY_MEANT)
         return Finding(value, "missing", chance=wrong)
+
+    def _in_another_unit(self, claimed: Value) -> tuple[Entry, Value] | None:
+        sources = (entry for entry in self.chosen if not entry.source.by_user)
+        return next(((entry, one) for entry in sources for one in entry.values if swaps_unit(claimed, one)), None)
 
     def options(self, claimed: Value) -> tuple[Options, Surroundings]:
         """The calculations that a number of the claim may stand for, and the words that tell which."""

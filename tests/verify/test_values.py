@@ -102,6 +102,37 @@ def test_a_word_can_give_the_sign():
     assert [standing("0.6%", "Output changed by -0.6%.", frame) for frame in frames] == ["stated", "conflicting"]
 
 
+@pytest.mark.parametrize(
+    ("evidence", "answer", "explanation"),
+    [
+        ("The ferry route is 26 km long.", "The route is 26 miles long.", "The evidence gives 26 km."),
+        ("Links expire after 20 minutes.", "A link lasts 20 hours.", "The evidence gives 20 minutes."),
+    ],
+)
+def test_a_figure_with_another_unit_is_a_near_miss(evidence, answer, explanation):
+    context, case = read(answer, evidence)
+    assert case.grounding.findings[0].near_miss == 1
+    assert explain(context, case, (0, len(answer))).text == explanation
+
+
+def test_a_converted_figure_and_one_that_measures_something_else_are_no_near_miss():
+    assert standing("about 16 miles", "The ferry route is 26 km long.") == "rounded"
+    assert not read("It takes 26 minutes.", "The ferry route is 26 km long.")[1].grounding.findings[0].near_miss
+
+
+def test_a_duration_far_from_the_only_interval_is_read_beside_it():
+    (finding,) = read("The trip takes nine hours.", '{"dep": "07:10", "arr": "08:00"}')[1].grounding.findings
+    assert (finding.standing, finding.note) == ("missing", "from dep 07:10 to arr 08:00 is 50 minutes")
+
+
+@pytest.mark.parametrize(
+    ("value", "evidence"),
+    [("five hours", '{"dep": "07:10", "arr": "09:40"}'), ("nine nights", '{"in": "2026-05-03", "out": "2026-05-07"}')],
+)
+def test_an_interval_is_not_counted_twice(value, evidence):
+    assert standing(value, evidence, "It lasts {}.") == "missing"
+
+
 def test_rounding_is_allowed_but_not_of_years():
     assert standing("about 4,800", "It holds 4,812 books.") == "rounded"
     assert standing("about 1930", "It opened in 1931.") == "missing"

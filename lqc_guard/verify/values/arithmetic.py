@@ -16,6 +16,7 @@ from lqc_guard.verify.values.vocabulary import COUNT, MONEY, PERCENT
 _MOST_OPERANDS, _MOST_IN_THREES, _MOST_IN_FOURS = 18, 9, 7
 _MOST_INTERVALS = 2
 """The cheapest lengths of time go on as operands, as a stay's nights do to its price."""
+_MOST_WEEKDAYS = 3
 _REMEMBERED_LISTS = 2
 """A claim's next value mostly has the same operands."""
 _MOST_PACKS = 100
@@ -229,7 +230,7 @@ def _by_period(numbers: Sequence[Operand], found: Sequence[Calculation], said: f
     for factor, name, stems in _IMPLIED:
         cost = _IMPLIED_COST if said & stems else _UNSAID_COST
         for a in numbers:
-            if a.value.unit != PERCENT:
+            if a.value.unit != PERCENT and (said & stems or a.origin != "worked out"):
                 yield _of(f"{{}} × {name}", _amount(a) * factor, a.value.unit, a, extra=cost)
                 yield _of(f"{{}} ÷ {name}", _amount(a) / factor, a.value.unit, a, extra=cost + _UNLIKE_COST / 2)
         for made in found if said & stems else ():
@@ -245,7 +246,8 @@ def _dates(first: Value, second: Value) -> tuple[datetime.date, datetime.date] |
 
 
 def _intervals(operands: Sequence[Operand]) -> Iterator[Calculation]:
-    for a, b in permutations(operands, 2):
+    moments = cheapest(operands, "time", "date") + cheapest(operands, "weekday")[:_MOST_WEEKDAYS]
+    for a, b in permutations(moments, 2):
         if a.value.kind == b.value.kind == "time":
             minutes = _amount(b) - _amount(a)
             overnight = _UNLIKE_COST * (minutes < 0)
@@ -256,6 +258,21 @@ def _intervals(operands: Sequence[Operand]) -> Iterator[Calculation]:
             days = (dates[1] - dates[0]).days
             yield _of("from {} to {}", days, "day", a, b)
             yield _of("from {} to {}, counting both", days + 1, "day", a, b, extra=_UNLIKE_COST)
+
+
+def _one_for_each_pair(intervals: Iterable[Calculation]) -> list[Calculation]:
+    """The cheapest first. Two ways to measure one stretch of time must not be added together."""
+    by_ends: dict[frozenset[Operand], Calculation] = {}
+    for made in sorted(intervals, key=lambda made: made.cost):
+        by_ends.setdefault(frozenset(made.operands), made)
+    return list(by_ends.values())
+
+
+def only_interval(operands: Sequence[Operand]) -> Calculation | None:
+    """The time between two moments, if the operands give no other length of time."""
+    intervals = _one_for_each_pair(_intervals(operands))
+    has_others = any(operand.value.dimension == "duration" for operand in operands)
+    return intervals[0] if len(intervals) == 1 and not has_others else None
 
 
 def cheapest(operands: Iterable[Operand], *kinds: str) -> list[Operand]:
@@ -269,8 +286,8 @@ def cheapest(operands: Iterable[Operand], *kinds: str) -> list[Operand]:
 @lru_cache(maxsize=_REMEMBERED_LISTS)
 def calculations(operands: tuple[Operand, ...], said: frozenset[str]) -> list[Calculation]:
     """Every number that a step or two of arithmetic makes of the operands. `said` holds the claim's stems."""
-    intervals = list(_intervals(cheapest(operands, "time", "date") + cheapest(operands, "weekday")[:3]))
-    lengths = [interval.as_operand() for interval in sorted(intervals, key=lambda made: made.cost)[:_MOST_INTERVALS]]
+    intervals = list(_intervals(operands))
+    lengths = [interval.as_operand() for interval in _one_for_each_pair(intervals)[:_MOST_INTERVALS]]
     numbers = cheapest([*operands, *lengths], "number")
     found = [*_complements(numbers), *_of_two(numbers), *_of_three(numbers[:_MOST_IN_THREES])]
     found += [*_of_four(numbers[:_MOST_IN_FOURS]), *intervals]

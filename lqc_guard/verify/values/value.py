@@ -144,6 +144,12 @@ def match(claimed: Value, given: Value) -> Match:
     return Match.EXACT if same else Match.NONE
 
 
+def swaps_unit(claimed: Value, given: Value) -> bool:
+    """Whether the figure was kept and its unit changed, as in "14 miles" for "14 km"."""
+    units_differ = bool(claimed.unit and given.unit) and claimed.unit != given.unit
+    return units_differ and claimed.dimension == given.dimension and claimed.amounts[:1] == given.amounts[:1]
+
+
 def written(amount: float) -> str:
     """An amount as a person would write it."""
     text = f"{amount:,.2f}" if abs(amount) >= 1 else f"{amount:.3g}"
