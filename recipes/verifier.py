@@ -30,9 +30,9 @@ from recipes.verifier_tuning import tune_on_claims
 Model = StoredModel[VerifierConfig]
 
 
-def _config(backbone: str, revision: str, unsupported_lean: float) -> VerifierConfig:
+def _config(backbone: str, revision: str) -> VerifierConfig:
     spec = BackboneSpec(name=backbone, revision=revision, layers=(10, 12), frozen_positions=True)
-    return VerifierConfig(backbone=spec, hinted=True, unsupported_lean=unsupported_lean, near_miss_lean=1)
+    return VerifierConfig(backbone=spec, hinted=True, near_miss_lean=1)
 
 
 def joined(general: Model, english: Model) -> Model:
@@ -43,11 +43,10 @@ def joined(general: Model, english: Model) -> Model:
 _MULTILINGUAL_CONFIG = _config(
     "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7",
     "b5113eb38ab63efdd7f280f8c144ea8b13f978ce",
-    unsupported_lean=0,
 )
 _ENGLISH_CONFIG = _config(
-    "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli", "6f5cf0a2b59cabb106aca4c287eed12e357e90eb", unsupported_lean=2.75
-)
+    "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli", "6f5cf0a2b59cabb106aca4c287eed12e357e90eb"
+).model_copy(update={"unsupported_lean": 1.5, "missing_number_lean": 1.0})
 UNTRAINED = joined(StoredModel(_MULTILINGUAL_CONFIG, {}), StoredModel(_ENGLISH_CONFIG, {}))
 _TUNING = Tuning(rate=7e-4, group_rows=6, twin_slack=16, sample_steps=6, first_block=4)
 _BLIND = SpanTraining(epochs=3, rate=4e-4)
@@ -76,7 +75,7 @@ class Part(NamedTuple):
         return sources.sampled(mixture.english() if self.is_english else mixture.multilingual())
 
 
-ENGLISH = Part(True, replace(_TUNING, epochs=1.5, groups_per_step=3), false_alarms=0.04)
+ENGLISH = Part(True, replace(_TUNING, epochs=1.5, groups_per_step=3), false_alarms=0.07)
 MULTILINGUAL = Part(False, replace(_TUNING, epochs=2.4, groups_per_step=3), false_alarms=0.08)
 
 
