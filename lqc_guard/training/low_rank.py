@@ -64,7 +64,7 @@ class Tunable(nn.Module, ABC):
                 "those that are to be tuned; start from a model that was tuned with the same settings."
             )
         for name, tensor in own.items():
-            tensor.copy_(torch.tensor(updates[name]) / self.gains.get(name, 1))
+            tensor.copy_(torch.tensor(updates[name]).float() / self.gains.get(name, 1))
 
 
 class _LowRankLinear(nn.Module):
