@@ -8,7 +8,7 @@ import numpy as np
 
 from lqc_guard.conversation import Tool
 from lqc_guard.query.encoder import word_vectors
-from lqc_guard.runtime.arrays import Floats
+from lqc_guard.runtime.arrays import Floats, dot_products
 from lqc_guard.runtime.backbone import Backbone
 
 _CHOSEN = 2
@@ -41,7 +41,7 @@ class ToolChoice:
 
         def overlap(text: str) -> float:
             """How close each of its words is to some word of the request, on average."""
-            closest = (self._remembered(text[:_TOOL_CHARACTERS]) @ asked.T).max(axis=1)
+            closest = dot_products(self._remembered(text[:_TOOL_CHARACTERS]), asked).max(axis=1)
             return float((closest.clip(0) ** 2).mean())
 
         def fit(tool: Tool) -> float:

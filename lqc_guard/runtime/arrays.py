@@ -26,6 +26,15 @@ def shifted(probability: float, even_at: float) -> float:
     return own / (own + even_at * (1 - probability))
 
 
+def dot_products(rows: Floats, others: Floats) -> Floats:
+    """`rows @ others.T`, on this thread alone.
+
+    `@` wakes the threads of NumPy's BLAS, which then spin for a while on the cores that the backbones and the host need.
+    """
+    products: Floats = np.vecdot(rows[..., None, :], others)
+    return products
+
+
 class Mlp:
     """Linear layers with ReLU between them, stored as `NAME.0.weight`, `NAME.0.bias` and so on."""
 
@@ -39,10 +48,10 @@ class Mlp:
     def hidden(self, x: Floats) -> Floats:
         """The last layer's input."""
         for weight, bias in self._layers[:-1]:
-            x = np.maximum(x @ weight.T + bias, 0)
+            x = np.maximum(dot_products(x, weight) + bias, 0)
         return x
 
     def __call__(self, x: Floats) -> Floats:
         """Logits for one row or a matrix of rows."""
         weight, bias = self._layers[-1]
-        return self.hidden(x) @ weight.T + bias
+        return dot_products(self.hidden(x), weight) + bias
