@@ -29,7 +29,7 @@ def shifted(probability: float, even_at: float) -> float:
 def dot_products(rows: Floats, others: Floats) -> Floats:
     """`rows @ others.T`, on this thread alone.
 
-    `@` wakes the threads of NumPy's BLAS, which then spin for a while on the cores that the backbones and the host need.
+    `@` wakes the threads of NumPy's BLAS, which then spin on cores that the backbones and the host need.
     """
     products: Floats = np.vecdot(rows[..., None, :], others)
     return products

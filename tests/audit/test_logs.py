@@ -240,6 +240,13 @@ def test_what_the_provider_holds_is_known_to_be_missing(tmp_path):
     assert all(entry.exchange.conversation.is_partial for entry in entries)
 
 
+@pytest.mark.parametrize("custom_id", ['{"ticket": 7}', "[7]", {"ticket": 7}])
+def test_a_batch_id_that_looks_nested_still_pairs_and_is_kept(custom_id, tmp_path):
+    [entry] = read(write_lines(tmp_path / "batch.jsonl", [batch_output(custom_id), batch_input(custom_id)]))
+    assert entry.exchange.conversation.question == QUESTION
+    assert entry.columns["custom_id"] == custom_id
+
+
 def test_batches_that_reuse_an_id_are_paired_by_folder_or_refused(tmp_path):
     files = []
     for day in ("monday", "tuesday"):

@@ -8,6 +8,7 @@ from lqc_guard.conversation.questions import split_message
 from lqc_guard.results import Passage
 from lqc_guard.verify.claims import read_claims
 from lqc_guard.verify.context import Context
+from lqc_guard.verify.evidence.data import read_data
 from lqc_guard.verify.evidence.passages import passage_statements
 
 ROWS = ["boat: Tern; seats: 4", "boat: Skua; seats: 9"]
@@ -124,6 +125,16 @@ def test_only_a_string_in_a_repr_can_run_a_number_into_a_word(recwarn):
     assert statements("[{'size': '5in'}]") == ["size: 5in"]
     assert statements("[{'size': 5in x}]") == ["[{'size': 5in x}]"]
     assert not recwarn
+
+
+@pytest.mark.parametrize("code", ["[1, # it's\n 5in x]", """['''it's''', 5in x]""", "[f'{5in x}']", r"[b'\u00e9']"])
+def test_code_that_python_would_warn_of_is_not_data(code, recwarn):
+    assert read_data(code) is None
+    assert not recwarn
+
+
+def test_the_strings_of_a_repr_may_look_like_code():
+    assert read_data("""['#1', '', 'f', "b'", b'x', '\\u00e9']""") == ["#1", "", "f", "b'", "b'x'", "é"]
 
 
 def test_a_repr_is_never_evaluated(tmp_path, recwarn):

@@ -184,5 +184,6 @@ def _as_input_error(error: Exception) -> InputError:
 
 
 def _without_bulk(record: Mapping[str, Any]) -> dict[str, Any]:
-    """A conversation has many rows, and is not repeated in each."""
-    return {name: cell for name, cell in record.items() if not may_be_nested(cell) and name not in _PROMPT_FIELDS}
+    """A conversation has many rows, and is not repeated in each. A batch's id stays, even if it is written as JSON."""
+    bulky = {name for name, cell in record.items() if may_be_nested(cell) or name in _PROMPT_FIELDS}
+    return {name: cell for name, cell in record.items() if name not in bulky or name == CUSTOM_ID}

@@ -7,8 +7,16 @@ from typing import Any
 
 _LONGEST_REPR = 200_000
 _ESCAPE = re.compile(r"""\\(?P<known>[\\'"nrt]|x[0-9a-f]{2}|u[0-9a-f]{4}|U000[0-9a-f]{5})?""")
-_STRING_OR_GLUED_KEYWORD = re.compile(
-    r"""'(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?|(?P<glued>\b\d[\w.]{0,40}?(?:and|else|for|i[fns]|not|or))""", re.DOTALL
+_STRING_OR_OTHER_CODE = re.compile(
+    r"""(?P<code>  # No repr has these, and Python may warn of them or of what they hide.
+        \b\d[\w.]{0,40}?(?:and|else|for|i[fns]|not|or)  # a number that runs into a keyword
+        | \# | '{3} | "{3}  # a comment, or a long string
+        | \b(?i:r?[ft]|[ft]r)['"]  # a string with code in it
+        | \b[bB](?P<quote>['"])(?:(?!(?P=quote))[^\\]|\\[^uU])*+\\[uU]  # bytes with a character's escape
+    )
+    | '(?:[^'\\]|\\.)*+'? | "(?:[^"\\]|\\.)*+"?
+    """,
+    re.DOTALL | re.VERBOSE,
 )
 _CONSTANTS = {True: "yes", False: "no", None: "null"}
 
@@ -33,7 +41,7 @@ def _from_python(node: ast.expr) -> Any:
 
 def _from_repr(text: str) -> Any:
     """Python would warn of "5in" outside a string, and of an unknown escape, such as that in a Windows path."""
-    if any(token["glued"] for token in _STRING_OR_GLUED_KEYWORD.finditer(text)):
+    if any(token["code"] for token in _STRING_OR_OTHER_CODE.finditer(text)):
         return None
     escaped = _ESCAPE.sub(lambda escape: escape[0] if escape["known"] else "\\\\", text)
     return _from_python(ast.parse(escaped, mode="eval").body)
