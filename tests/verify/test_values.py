@@ -57,6 +57,13 @@ def test_names_and_words_are_not_values(text):
     assert find_values(text, "en") == []
 
 
+@pytest.mark.parametrize(
+    ("text", "days"), [("00/01/1900", [(1900, 1, 0)]), ("01/00/1900", [(1900, 1, 0)]), ("00.00.1900", [])]
+)
+def test_a_zero_in_a_date_is_an_unknown_day(text, days):
+    assert [day for value in find_values(text, "en") for day in value.days] == days
+
+
 def test_a_dash_in_a_range_is_no_sign():
     assert [(value.amounts[0], value.unit) for value in find_values("55-60 minutes", "en")] == [
         (55, "minute"),

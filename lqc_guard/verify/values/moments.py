@@ -83,7 +83,7 @@ def _is_ordinary_word(name: str, language: str) -> bool:
 
 def _days(parts: dict[str, str | None], language: str) -> tuple[Day, ...]:
     year, day, either, other = (int(parts.get(name) or 0) for name in ("year", "day", "either", "other"))
-    if either:
+    if "either" in parts:
         days = [Day(year, other, either), Day(year, either, other)]
     elif (month := parts["month"] or "").isdecimal():
         days = [Day(year, int(month), day)]
