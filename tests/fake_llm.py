@@ -68,7 +68,10 @@ class _Handler(QuietHandler):
         return self._send(200, {"object": "list", "data": models})
 
     def do_POST(self):
-        body, path = json.loads(self.rfile.read(int(self.headers["Content-Length"]))), urlsplit(self.path).path
+        length = int(self.headers["Content-Length"])
+        if len(sent := self.rfile.read(length)) < length:
+            raise ConnectionAbortedError("The client hung up while it was sending.")
+        body, path = json.loads(sent), urlsplit(self.path).path
         if path not in WIRES | _OTHER_ENDPOINTS:
             return self._send(404, Chat.error("no such path"))
         headers = {":path": self.path} | {name.lower(): value for name, value in self.headers.items()}
