@@ -30,9 +30,17 @@ from recipes.verifier_tuning import tune_on_claims
 Model = StoredModel[VerifierConfig]
 
 
-def _config(backbone: str, revision: str) -> VerifierConfig:
+def _config(
+    backbone: str, revision: str, unsupported_lean: float = 0, missing_number_lean: float = 0
+) -> VerifierConfig:
     spec = BackboneSpec(name=backbone, revision=revision, layers=(10, 12), frozen_positions=True)
-    return VerifierConfig(backbone=spec, hinted=True, near_miss_lean=1)
+    return VerifierConfig(
+        backbone=spec,
+        hinted=True,
+        near_miss_lean=1,
+        unsupported_lean=unsupported_lean,
+        missing_number_lean=missing_number_lean,
+    )
 
 
 def joined(general: Model, english: Model) -> Model:
@@ -45,8 +53,11 @@ _MULTILINGUAL_CONFIG = _config(
     "b5113eb38ab63efdd7f280f8c144ea8b13f978ce",
 )
 _ENGLISH_CONFIG = _config(
-    "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli", "6f5cf0a2b59cabb106aca4c287eed12e357e90eb"
-).model_copy(update={"unsupported_lean": 1.5, "missing_number_lean": 1.0})
+    "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli",
+    "6f5cf0a2b59cabb106aca4c287eed12e357e90eb",
+    unsupported_lean=1.5,
+    missing_number_lean=1,
+)
 UNTRAINED = joined(StoredModel(_MULTILINGUAL_CONFIG, {}), StoredModel(_ENGLISH_CONFIG, {}))
 _TUNING = Tuning(rate=7e-4, group_rows=6, twin_slack=16, sample_steps=6, first_block=4)
 _BLIND = SpanTraining(epochs=3, rate=4e-4)

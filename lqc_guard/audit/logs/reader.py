@@ -183,7 +183,12 @@ def _as_input_error(error: Exception) -> InputError:
     return InputError(f"A field of the row has a type that its format does not allow ({error!r:.120}).")
 
 
+def _is_bulk(name: str, cell: Any) -> bool:
+    if name == CUSTOM_ID:  # It ties a response to its request, and users may write it as JSON.
+        return False
+    return name in _PROMPT_FIELDS or may_be_nested(cell)
+
+
 def _without_bulk(record: Mapping[str, Any]) -> dict[str, Any]:
-    """A conversation has many rows, and is not repeated in each. A batch's id stays, even if it is written as JSON."""
-    bulky = {name for name, cell in record.items() if may_be_nested(cell) or name in _PROMPT_FIELDS}
-    return {name: cell for name, cell in record.items() if name not in bulky or name == CUSTOM_ID}
+    """A conversation has many rows, and is not repeated in each."""
+    return {name: cell for name, cell in record.items() if not _is_bulk(name, cell)}

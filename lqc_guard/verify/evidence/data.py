@@ -40,7 +40,10 @@ def _from_python(node: ast.expr) -> Any:
 
 
 def _from_repr(text: str) -> Any:
-    """Python would warn of "5in" outside a string, and of an unknown escape, such as that in a Windows path."""
+    """Python would warn of "5in" outside a string, and of an unknown escape, such as that in a Windows path.
+
+    Silencing its warnings instead is not safe on the worker threads that read evidence.
+    """
     if any(token["code"] for token in _STRING_OR_OTHER_CODE.finditer(text)):
         return None
     escaped = _ESCAPE.sub(lambda escape: escape[0] if escape["known"] else "\\\\", text)
